@@ -1,0 +1,71 @@
+"""Python values as Arrow columns, and back with their types intact.
+
+Values of one plain type become the matching Arrow type, with None as null. Tuples of one length become
+a struct of columns. Anything else, and any mixture, is pickled value by value. A column that a `@batch`
+function made may have any Arrow type, and reads back as Arrow reads it.
+"""
+
+import pickle
+from collections.abc import Sequence
+from datetime import date
+from operator import itemgetter
+from types import NoneType
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+
+Column: TypeAlias = pa.Array
+
+PICKLED = pa.struct([("kubereduce.pickle", pa.large_binary())])
+_TUPLE_FIELD = "kubereduce.item.{}"
+_ARROW_TYPES = {
+    str: pa.large_string(),
+    bytes: pa.large_binary(),
+    int: pa.int64(),
+    float: pa.float64(),
+    bool: pa.bool_(),
+    date: pa.date32(),
+}
+
+
+def from_python(values: Sequence[Any]) -> Column:
+    types = set(map(type, values))
+    if types == {tuple} and len(lengths := set(map(len, values))) == 1 and (length := lengths.pop()):
+        return tuples([from_python(list(map(itemgetter(i), values))) for i in range(length)])
+    types.discard(NoneType)
+    if not types:
+        return pa.nulls(len(values))
+    if len(types) == 1 and (arrow_type := _ARROW_TYPES.get(types.pop())):
+        try:
+            return pa.array(values, arrow_type)
+        except (OverflowError, UnicodeEncodeError):  # past 64 bits, or a lone surrogate
+            pass
+    return from_pickles(list(map(pickle.dumps, values)))
+
+
+def from_pickles(pickles: Sequence[bytes]) -> Column:
+    return pa.StructArray.from_arrays([pa.array(pickles, pa.large_binary())], fields=list(PICKLED))
+
+
+def tuples(items: Sequence[Column]) -> Column:
+    return pa.StructArray.from_arrays(items, [_TUPLE_FIELD.format(i) for i in range(len(items))])
+
+
+def holds_tuples(column: Column) -> bool:
+    kind = column.type
+    return bool(pa.types.is_struct(kind) and kind.num_fields and kind[0].name == _TUPLE_FIELD.format(0))
+
+
+def to_python(column: Column) -> list[Any]:
+    if column.type == PICKLED:
+        return list(map(pickle.loads, to_python(column.field(0))))
+    if holds_tuples(column):
+        return list(zip(*map(to_python, column.flatten()), strict=True))
+    values: list[Any] = column.to_pylist()
+    return values
+
+
+def concat(columns: Sequence[Column]) -> Column:
+    if len({column.type for column in columns}) == 1:
+        return pa.concat_arrays(columns)
+    return from_python([value for column in columns for value in to_python(column)])

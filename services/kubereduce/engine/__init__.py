@@ -1,0 +1,1 @@
+"""One task: collect, partition, sort, spill, merge, reduce. No network."""

@@ -1,0 +1,1 @@
+"""Files in and out: listing, splits, readers, writers, and publishing the output."""

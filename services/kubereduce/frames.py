@@ -1,0 +1,45 @@
+"""A few columns as one checksummed run of bytes: the unit of spill files and of `pairs` files."""
+
+import struct
+from collections.abc import Sequence
+from typing import IO
+
+import pyarrow as pa
+
+from kubereduce.columns import Column
+from kubereduce.errors import KubereduceError
+
+HEADER = struct.Struct("<QI4x")  # the body's length and CRC32C
+
+
+class DamagedFrame(KubereduceError):
+    pass
+
+
+def write_frame(file: IO[bytes], columns: Sequence[Column]) -> int:
+    """Returns the bytes written. The columns have one length, and any types."""
+    batch = pa.RecordBatch.from_arrays(list(columns), [str(i) for i in range(len(columns))])
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, batch.schema) as writer:
+        writer.write_batch(batch)
+    body = sink.getvalue().to_pybytes()
+    file.write(HEADER.pack(len(body), _checksum(body)))
+    file.write(body)
+    return HEADER.size + len(body)
+
+
+def read_frame(file: IO[bytes]) -> list[Column]:
+    header = file.read(HEADER.size)
+    if len(header) < HEADER.size:
+        raise DamagedFrame("the file is cut short")
+    length, checksum = HEADER.unpack(header)
+    body = file.read(length)
+    if len(body) < length or _checksum(body) != checksum:
+        raise DamagedFrame("the file is cut short or damaged")
+    return list(pa.ipc.open_stream(body).read_next_batch().columns)
+
+
+def _checksum(body: bytes) -> int:
+    import google_crc32c
+
+    return int(google_crc32c.value(body))

@@ -1,0 +1,1 @@
+"""What a job is, and loading one: Python, Hadoop Streaming, mrjob."""
