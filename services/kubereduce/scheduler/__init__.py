@@ -1,0 +1,1 @@
+"""Which task runs where and when. Pure: events and the time go in, instructions come out."""
