@@ -1,0 +1,365 @@
+"""What clients, chunkservers and the operator ask the master about files, and what it answers.
+
+A request that changes the namespace happens whole or not at all, and once: sent again with the same
+`request_id`, to this master or the next, it succeeds and changes nothing more.
+"""
+
+import secrets
+from typing import Literal
+
+from msgspec import Struct, field
+
+ChunkId = int  # 63 bits
+ServerId = str  # made at random for a blank disk, and kept on it
+
+MAX_BATCH = 10_000  # paths, files or new chunks in one request
+MAX_FILE_CHUNKS = 250_000  # in one file, and in one request
+LEASE_RENEWAL_SECONDS = 20.0
+
+
+class Message(Struct, frozen=True, omit_defaults=True, gc=False):
+    pass
+
+
+class Mutation(Message, frozen=True, kw_only=True, omit_defaults=False):
+    request_id: bytes = field(default_factory=lambda: secrets.token_bytes(16))
+
+
+class Empty(Message, frozen=True):
+    pass
+
+
+class Server(Message, frozen=True):
+    id: ServerId
+    name: str  # the pod's, which outlives a lost disk
+    address: str
+    node: str
+    rack: str = ""  # a chunkserver leaves it empty when the operator knows it
+
+
+class Chunk(Message, frozen=True, array_like=True):
+    id: ChunkId
+    size: int
+    servers: list[ServerId]  # from the master: those that answer come first
+
+
+class Entry(Message, frozen=True):
+    path: str
+    is_folder: bool
+    size: int
+    modified: float  # seconds since the epoch
+    file_id: int = 0  # kept through renames and appends; an overwritten file has a new one
+    chunks: list[Chunk] = []  # only where they were asked for
+
+
+# Reading
+
+
+class Lookup(Message, frozen=True):
+    paths: list[str]
+    chunks: bool = False
+
+
+class Found(Message, frozen=True):
+    """None where nothing exists. With very many chunks it covers only the first paths: ask for the rest."""
+
+    entries: list[Entry | None]
+    servers: dict[ServerId, Server] = {}
+
+
+class List(Message, frozen=True):
+    """A folder's entries by name, each folder before its contents. A file lists as itself."""
+
+    path: str
+    recursive: bool = False
+    chunks: bool = False
+    after: str = ""  # the last path of the page before
+
+
+class Listing(Message, frozen=True):
+    entries: list[Entry]
+    more: bool = False
+    servers: dict[ServerId, Server] = {}
+
+
+class Locate(Message, frozen=True):
+    """Where a range of an open file is now: its chunks may have been moved or merged, or it renamed."""
+
+    file_id: int
+    path: str  # where it was opened
+    offset: int
+    length: int
+
+
+class Located(Message, frozen=True):
+    offset: int  # of the first chunk in the file
+    chunks: list[Chunk]
+    servers: dict[ServerId, Server]
+
+
+class ReportBadCopy(Message, frozen=True):
+    """A reader found a copy corrupt or absent. The master has its server check."""
+
+    chunk: ChunkId
+    server: ServerId
+
+
+class PathRequest(Message, frozen=True):
+    path: str = "/"
+
+
+class Usage(Message, frozen=True):
+    size: int
+    files: int
+    folders: int  # below the path
+
+
+# Writing
+
+
+class Allocate(Message, frozen=True):
+    """Lease ids for new chunks. With a count of 0 it only tells the chunk size."""
+
+    count: int = 1
+    node: str = ""  # the writer's: a server there leads the chain
+    avoid: list[ServerId] = []  # servers that have just failed this writer
+    together: bool = False  # one chain for all of them, for a batch of small files
+
+
+class NewChunk(Message, frozen=True, array_like=True):
+    id: ChunkId
+    chain: list[ServerId]  # all must sync it; if one fails, allocate another id
+
+
+class Allocated(Message, frozen=True):
+    chunks: list[NewChunk]
+    servers: dict[ServerId, Server]
+    chunk_size: int
+
+
+class Leases(Message, frozen=True):
+    """Chunks that are allocated and not committed: to renew, or to give up."""
+
+    chunks: list[ChunkId]
+
+
+class NewFile(Message, frozen=True):
+    path: str
+    chunks: list[Chunk] = []
+
+
+class Create(Mutation, frozen=True):
+    """Commit written chunks as files, and make their parent folders. What is overwritten goes to the trash."""
+
+    files: list[NewFile]
+    overwrite: bool = False
+
+
+class Append(Mutation, frozen=True):
+    """Add written chunks to the end of a file, which is made if need be."""
+
+    path: str
+    chunks: list[Chunk]
+
+
+class MakeFolders(Mutation, frozen=True):
+    paths: list[str]
+    parents: bool = True
+    exist_ok: bool = True
+
+
+class Rename(Mutation, frozen=True):
+    """`target` is the new path itself; its parents are made. A folder replaces a folder, a file a file."""
+
+    source: str
+    target: str
+    overwrite: bool = False
+
+
+class Copy(Mutation, frozen=True):
+    """Copy files or folders, all at one instant, sharing their chunks. Targets are as in Rename."""
+
+    pairs: list[tuple[str, str]]  # source, target
+    overwrite: bool = False
+
+
+class Remove(Mutation, frozen=True):
+    paths: list[str]
+    recursive: bool = False  # an empty folder needs none
+    skip_trash: bool = False
+    missing_ok: bool = False
+
+
+# The trash, checks and backups
+
+
+class Undelete(Mutation, frozen=True):
+    """Bring back what was last removed from a path, by itself or with a folder above it."""
+
+    path: str
+    target: str = ""  # by default, where it was
+
+
+class EmptyTrash(Mutation, frozen=True):
+    path: str = "/"  # only what was removed from here or below
+
+
+class Trashed(Message, frozen=True):
+    path: str
+    is_folder: bool
+    size: int
+    removed: float
+    expires: float
+
+
+class TrashListing(Message, frozen=True):
+    entries: list[Trashed]  # the newest first, at most MAX_BATCH
+
+
+class DamagedFile(Message, frozen=True):
+    path: str
+    missing_chunks: int  # with no good copy on a server that answers
+    missing_bytes: int
+
+
+class Checked(Message, frozen=True):
+    """What fsck found. Data is missing if `damaged` has anything."""
+
+    files: int
+    chunks: int
+    under_replicated: int
+    misplaced: int
+    corrupt_copies: int
+    damaged: list[DamagedFile]
+    more: bool = False  # ask again, after the last damaged file
+
+
+class Check(Message, frozen=True):
+    path: str = "/"
+    after: str = ""
+
+
+class BackupPiece(Message, frozen=True):
+    """Part of a backup file. To restore, send pieces in order under any new id; the last one takes effect."""
+
+    id: str
+    offset: int
+    data: bytes
+    total: int
+
+
+class ReadBackup(Message, frozen=True):
+    id: str = ""  # none: take a new backup
+    offset: int = 0
+
+
+# Chunkservers. `dfs.ledger.Ledger` keeps their side of this exchange.
+
+
+class Heartbeat(Message, frozen=True):
+    server: Server
+    cluster: str  # from its disk; empty while it holds no chunk
+    term: int  # the highest that it has seen
+    token: int  # from the last reply, so that the master knows that it has missed nothing
+    capacity: int
+    free: int
+    used: int  # by chunks
+    report: list[ChunkId] | None = None  # every good copy, when the master has asked
+    added: list[ChunkId] = []
+    removed: list[ChunkId] = []
+    corrupt: list[ChunkId] = []  # all of them, each time
+    fetching: list[ChunkId] = []  # orders that have not ended
+    failing: bool = False  # the disk gives errors
+    stopping: bool = False  # the last heartbeat before a clean exit
+
+
+class Source(Message, frozen=True):
+    chunk: ChunkId
+    servers: list[Server]  # try them in this order
+
+
+class Fetch(Message, frozen=True):
+    """Read these whole chunks, checking them, and store their bytes as `chunk`, over any corrupt copy.
+
+    A repair has one part, the chunk itself. A merge of small chunks has several.
+    """
+
+    chunk: ChunkId
+    parts: list[Source]
+
+
+class Orders(Message, frozen=True):
+    cluster: str
+    term: int
+    token: int
+    interval: float  # seconds until the next heartbeat; send it sooner when the last fetch ends
+    send_report: bool = False
+    delete: list[ChunkId] = []  # before the next heartbeat
+    fetch: list[Fetch] = []
+    verify: list[ChunkId] = []
+
+
+# The operator
+
+
+class Configure(Message, frozen=True):
+    """The whole wish each time; the master stores it. The reply is Health."""
+
+    racks: dict[str, str] = {}  # by node; a node that is not here is its own rack
+    draining: list[str] = []  # names of servers to empty
+
+
+class ServerHealth(Message, frozen=True):
+    server: Server
+    state: Literal["up", "silent", "dead"]  # copies on a silent one still count: it may be restarting
+    capacity: int
+    free: int
+    used: int
+    chunks: int
+    writable: bool  # up, and neither full, failing nor draining
+    failing: bool
+    draining: bool
+    drained: bool  # no chunk needs it: it may be removed
+    may_restart: bool  # no chunk depends on it alone, and no other server is restarting
+
+
+class Health(Message, frozen=True):
+    cluster: str
+    term: int
+    settled: bool  # the servers have reported to this master; until then, the chunk counts mean little
+    writable: bool
+    problem: str  # why it is not writable, for a person
+    replication: int
+    chunk_size: int
+    servers: list[ServerHealth]
+    capacity: int  # these three: of the servers that are up
+    free: int
+    used: int
+    files: int  # these two: as `du /`, without the trash and scratch files
+    size: int
+    trash_size: int
+    chunks: int
+    missing: int  # chunks with no good copy on a server that is up
+    under_replicated: int
+    last_copy: int  # under-replicated, with one copy left
+    misplaced: int
+    corrupt_copies: int
+    repairs_waiting: int
+    repairs_running: int
+    repairs_done: int  # by this master
+    unknown_chunks: int  # copies that this namespace never allocated; they are left alone
+    foreign_servers: list[str]  # names of those that hold another file system's data
+
+
+# Where jobs' input lies
+
+
+class Span(Message, frozen=True):
+    path: str
+    start: int
+    end: int
+
+
+class Holding(Message, frozen=True):
+    nodes: list[str]
+    size: int  # bytes that exactly these nodes hold
