@@ -1,0 +1,1 @@
+"""The master: the server that holds the namespace and schedules jobs."""

@@ -1,0 +1,92 @@
+"""The names, ports and addresses that the operator gives out, and that servers and users look for."""
+
+import os
+
+GROUP = "kubereduce.dev"
+VERSION = "v1alpha1"
+
+RPC_PORT = 7070  # masters, chunkservers and workers alike
+ETCD_PEER_PORT = 2380
+HEALTH_PORT = 8080
+METRICS_PORT = 9090
+
+DATA_FOLDER = "/data"
+TLS_FOLDER = "/etc/kubereduce/tls"
+
+DEV_VARIABLE = "KUBEREDUCE_DFS"
+MASTERS_VARIABLE = "KUBEREDUCE_MASTERS"
+TLS_VARIABLE = "KUBEREDUCE_TLS"
+
+
+def masters(cluster: str) -> str:
+    """The masters' StatefulSet and headless Service."""
+    return f"{cluster}-master"
+
+
+def chunkservers(cluster: str) -> str:
+    """The chunkservers' StatefulSet and headless Service."""
+    return f"{cluster}-chunkserver"
+
+
+def secret(cluster: str, role: str) -> str:
+    return f"{cluster}-{role}-tls"
+
+
+def authority_secret(cluster: str) -> str:
+    return secret(cluster, "ca")
+
+
+def master_hosts(cluster: str, namespace: str) -> list[str]:
+    """The DNS names in the masters' certificate."""
+    return [f"*.{_master_domain(cluster, namespace)}"]
+
+
+def master_addresses(cluster: str, namespace: str, replicas: int) -> list[str]:
+    return [_master_address(f"{masters(cluster)}-{index}", cluster, namespace) for index in range(replicas)]
+
+
+def pod_environment(cluster: str, namespace: str, replicas: int) -> dict[str, str]:
+    """How a pod finds its cluster. It also needs POD_NAME and POD_IP from the downward API."""
+    addresses = master_addresses(cluster, namespace, replicas)
+    return {MASTERS_VARIABLE: ",".join(addresses), TLS_VARIABLE: TLS_FOLDER}
+
+
+def master_arguments(cluster: str, namespace: str, replicas: int) -> list[str]:
+    """For `python -m kubereduce.master`, less --replication and --chunk-size. The kubelet fills in $(...)."""
+    domain = _master_domain(cluster, namespace)
+    peers = [f"https://{masters(cluster)}-{index}.{domain}:{ETCD_PEER_PORT}" for index in range(replicas)]
+    return [
+        f"--data={DATA_FOLDER}",
+        f"--address={_master_address('$(POD_NAME)', cluster, namespace)}",
+        f"--listen={any_address(RPC_PORT)}",
+        f"--etcd-peers={','.join(peers)}",
+        f"--etcd-listen=https://0.0.0.0:{ETCD_PEER_PORT}",
+        f"--health-port={HEALTH_PORT}",
+        f"--metrics-port={METRICS_PORT}",
+    ]
+
+
+def any_address(port: int) -> str:
+    """Listens on IPv4 and IPv6."""
+    return f"[::]:{port}"
+
+
+def own_address(port: int) -> str:
+    """This pod's address. It holds the pod's name too, which is what a port-forward needs."""
+    ip = os.environ["POD_IP"]
+    host = f"[{ip}]" if ":" in ip else ip
+    return f"{os.environ['POD_NAME']}@{host}:{port}"
+
+
+def split_address(address: str) -> tuple[str, str]:
+    """The pod's name, which is empty outside Kubernetes, and what to dial."""
+    pod, _, target = address.rpartition("@")
+    return pod, target
+
+
+def _master_domain(cluster: str, namespace: str) -> str:
+    return f"{masters(cluster)}.{namespace}.svc"
+
+
+def _master_address(pod: str, cluster: str, namespace: str) -> str:
+    return f"{pod}@{pod}.{_master_domain(cluster, namespace)}:{RPC_PORT}"
