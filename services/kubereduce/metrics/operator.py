@@ -7,6 +7,7 @@ from typing import Literal, get_args
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from kubereduce.metrics.endpoint import Endpoint
+from kubereduce.scheduler.history import Phase
 
 Kind = Literal["DFSCluster", "MapReduceJob"]
 
@@ -58,8 +59,9 @@ def saw_pods(
 
 
 def saw_job(namespace: str, cluster: str, job: str, phase: str) -> None:
-    forget("MapReduceJob", namespace, job)
     _PHASE.labels(namespace, cluster, job, phase).set(1)
+    for other in set(get_args(Phase)) - {phase}:
+        _PHASE.remove(namespace, cluster, job, other)
 
 
 def forget(kind: Kind, namespace: str, name: str) -> None:
