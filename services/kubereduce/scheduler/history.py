@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from kubereduce.spec import JobSpec
 from kubereduce.tasks import Stats
 
 Kind = Literal["plan", "sample", "map", "reduce", "publish"]
@@ -30,8 +31,17 @@ class Attempt(Struct, omit_defaults=True):
     slot: int = 0  # attempts in one slot of one worker never overlap
     backup: bool = False
     stats: Stats = field(default_factory=Stats)
-    cause: str = ""  # of a failure, as in tasks.Failed
+    cause: str = ""  # if failed, as in tasks.Failed; if lost, "worker" or "fetch"
     message: str = ""
+    path: str = ""  # a map task's first file
+
+
+class WorkerLife(Struct, omit_defaults=True):
+    name: str
+    node: str
+    slots: int
+    joined: float
+    lost: float | None = None
 
 
 class StageTotals(Struct, omit_defaults=True):
@@ -81,5 +91,8 @@ class Summary(Struct, omit_defaults=True):
 
 
 class History(Struct):
+    name: str
+    spec: JobSpec
     summary: Summary
+    workers: list[WorkerLife]
     attempts: list[Attempt]

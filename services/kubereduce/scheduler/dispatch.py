@@ -1,0 +1,135 @@
+"""Which waiting task a free slot gets, and when to look again."""
+
+from collections.abc import Callable, Collection, Iterable
+from heapq import heappop, heappush
+from itertools import count
+
+from kubereduce.scheduler.backlog import Backlog
+from kubereduce.scheduler.backups import Pace
+from kubereduce.scheduler.crew import Crew, Worker
+from kubereduce.scheduler.events import Place
+from kubereduce.scheduler.policy import Policy
+from kubereduce.scheduler.step import Work
+
+
+class Dispatcher:
+    def __init__(self, crew: Crew, policy: Policy, start: Callable[[Work, Worker], None]) -> None:
+        self._crew = crew
+        self._policy = policy
+        self._start = start
+        self._order = count()
+        self.begin_round([])
+
+    def begin_round(self, open_work: Iterable[Work]) -> None:
+        self.pace = Pace()
+        self._backlog = Backlog()
+        self._timers: list[tuple[float, int, Work | Worker]] = []
+        self._timed: set[tuple[float, Worker]] = set()
+        self._backup_check_at: float | None = None
+        self._knows_crew = False  # whether the backlog was told which nodes have workers
+        self._to_offer: dict[Worker, None] = {}
+        self.offer_all()
+        for work in open_work:
+            self._backlog.add(work)
+        for worker in self._crew.workers.values():
+            worker.starved_since = None
+
+    @property
+    def wake_at(self) -> float | None:
+        times = [self._timers[0][0] if self._timers else None, self._backup_check_at]
+        return min((time for time in times if time is not None), default=None)
+
+    def add(self, work: Work, *, retry: bool = False) -> None:
+        self._backlog.add(work, retry=retry)
+        self.offer_all()
+
+    def add_later(self, work: Work, at: float) -> None:
+        heappush(self._timers, (at, next(self._order), work))
+
+    def locate(self, places: list[list[Place]]) -> None:
+        self._backlog.locate(places)
+        self._knows_crew = False
+        self.offer_all()
+
+    def offer(self, worker: Worker) -> None:
+        self._to_offer[worker] = None
+
+    def offer_all(self) -> None:
+        self._offer_all = True
+
+    def dispatch(self, now: float, running: Collection[Work], *, mapped: bool, full_crew: bool) -> None:
+        self._fire_timers(now)
+        if full_crew and not self._knows_crew:
+            self._knows_crew = True
+            self._backlog.reindex({worker.node for worker in self._crew.workers.values()})
+            self.offer_all()
+        self._fill_slots(now, mapped)
+        # A backup takes only a slot that nothing else wants, on another worker.
+        if self._backlog.has_any(mapped) or not (running and self._crew.idle and len(self._crew.workers) > 1):
+            self._backup_check_at = None
+        elif self._backup_check_at is None or now >= self._backup_check_at:
+            if self._backup_check_at is not None:
+                self._start_backups(now, running)
+            self._backup_check_at = now + self._policy.backup_check_seconds
+
+    def _fire_timers(self, now: float) -> None:
+        while self._timers and self._timers[0][0] <= now:
+            at, _, due = heappop(self._timers)
+            if isinstance(due, Worker):
+                self._timed.discard((at, due))
+                self.offer(due)
+            elif due.needed and not due.running:
+                self.add(due, retry=True)
+
+    def _fill_slots(self, now: float, mapped: bool) -> None:
+        """A slot of each worker in turn, so that a few tasks spread over many workers."""
+        offer_all, offered = self._offer_all, list(self._to_offer)
+        self._offer_all, self._to_offer = False, {}
+        if offer_all and self._backlog.has_any(mapped):
+            offered = sorted(self._crew.idle.values(), key=lambda worker: worker.slow)
+        while offered:
+            served = []
+            for worker in offered:
+                if not self._backlog.has_any(mapped):
+                    return
+                if self._crew.idle.get(worker.name) is worker and (work := self._choose(worker, now, mapped)):
+                    self._start(work, worker)
+                    served.append(worker)
+            offered = served
+
+    def _choose(self, worker: Worker, now: float, mapped: bool) -> Work | None:
+        if now < worker.resting_until:
+            self._offer_at(worker, worker.resting_until)
+            return None
+        if work := self._backlog.take_near(worker.node, worker.rack, mapped):
+            worker.starved_since = None
+            return work
+        if worker.starved_since is None:
+            worker.starved_since = now
+        rack_at = worker.starved_since + self._policy.node_wait_seconds
+        anywhere_at = rack_at + self._policy.rack_wait_seconds
+        if now >= rack_at and (work := self._backlog.take_in_rack(worker.rack)):
+            return work
+        if now >= anywhere_at:
+            return self._backlog.take_any_map()
+        self._offer_at(worker, rack_at if now < rack_at else anywhere_at)
+        return None
+
+    def _offer_at(self, worker: Worker, at: float) -> None:
+        if (at, worker) not in self._timed:
+            self._timed.add((at, worker))
+            heappush(self._timers, (at, next(self._order), worker))
+
+    def _start_backups(self, now: float, running: Collection[Work]) -> None:
+        stragglers = self.pace.stragglers(running, self._policy, now)
+        for work in stragglers:
+            self._crew.workers[work.running[0].worker].slow = True
+        for work in stragglers:
+            spare = None
+            for worker in self._crew.idle.values():
+                if worker.name != work.running[0].worker and now >= worker.resting_until:
+                    spare = worker
+                    if not worker.slow:
+                        break
+            if spare:
+                self._start(work, spare)
