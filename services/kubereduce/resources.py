@@ -29,6 +29,7 @@ PodTemplate = Annotated[
     doc("Metadata and spec, merged into each pod. Containers, volumes and env are merged by name."),
 ]
 Phase = Literal["Pending", "Running", "Suspended", "Complete", "Failed"]
+Placement = Literal["Pinned", "Preferred", "Avoided"]
 
 
 class Resources(Model, frozen=True):
@@ -46,7 +47,7 @@ class ChunkserverStorage(MasterStorage, frozen=True):
 
 
 class Servers(Model, frozen=True):
-    storage_class_name: Annotated[Name | None, doc("Short for storage.storageClassName.")] = None
+    storage_class_name: Annotated[Name | None, doc("The same as storage.storageClassName.")] = None
     resources: Annotated[Resources, doc("CPU and memory for each pod.")] = field(default_factory=Resources)
     pod_template: PodTemplate = {}
 
@@ -128,6 +129,8 @@ class DFSClusterStatus(Status, frozen=True):
     racks: Annotated[int, doc("Racks with a chunkserver that serves.")] = 0
     used: Annotated[str, doc("Space that chunks take, all copies counted.")] = ""
     capacity: Annotated[str, doc("Space on the chunkservers' volumes.")] = ""
+    master_volume_size: Annotated[str | None, doc("The size of the smallest master volume.")] = None
+    chunkserver_volume_size: Annotated[str | None, doc("The size of the smallest chunkserver volume.")] = None
     under_replicated_chunks: Annotated[int, doc("Chunks with fewer copies than spec.replication.")] = 0
     missing_chunks: Annotated[int, doc("Chunks with no copy on a chunkserver that serves.")] = 0
 
@@ -146,12 +149,14 @@ class Locality(Status, frozen=True):
 
 
 class WorkerSlot(Status, frozen=True):
-    node: Annotated[str | None, doc("The node whose input this worker covers.")] = None
-    pinned: Annotated[bool, doc("Whether the pod must run on that node, or only prefers it.")] = False
-    attempt: Annotated[int, doc("Pods that this slot has had before its present one.")] = 0
-    crashes: Annotated[int, doc("Pods in a row that crashed soon after they started.")] = 0
-    disk_evictions: Annotated[int, doc("Pods that were evicted for the disk that they used.")] = 0
-    not_before: Annotated[str | None, doc("When the back-off after a crash ends.")] = None
+    pod: Annotated[str | None, doc("The slot's present pod.")] = None
+    node: Annotated[str | None, doc("The node that `placement` speaks of.")] = None
+    placement: Annotated[Placement, doc("Whether the pod must, should or should not run there.")] = "Pinned"
+    joined: Annotated[bool, doc("Whether the master has heard from the pod.")] = False
+    silent_since: Annotated[str | None, doc("When the master stopped hearing from it.")] = None
+    crashes: Annotated[int, doc("Pods of this slot that crashed.")] = 0
+    disk_evictions: Annotated[int, doc("Pods of this slot that were evicted for want of disk.")] = 0
+    not_before: Annotated[str | None, doc("When the back-off before the next pod ends.")] = None
     last_failure: Annotated[str | None, doc("Why the last pod crashed or was evicted.")] = None
 
 
@@ -170,3 +175,4 @@ class MapReduceJobStatus(Status, frozen=True):
     node_local: Annotated[str, doc("The share of map input read on its own node, for people.")] = ""
     workers: Annotated[int, doc("Worker pods that run now.")] = 0
     slots: Annotated[list[WorkerSlot], doc("The operator's record of each worker's pods.")] = []
+    pods_made: Annotated[int, doc("Pod names used so far. None is used twice.")] = 0
