@@ -1,12 +1,16 @@
 """What the operator and people ask the master about jobs. Every call is safe to repeat."""
 
-from typing import Literal
-
 from msgspec import Struct, field
 
+from kubereduce.dfs.messages import Holding
+from kubereduce.errors import KubereduceError
+from kubereduce.rpc.methods import ANYONE, Download, Empty, Method, Role
+from kubereduce.scheduler.history import Phase, Summary
 from kubereduce.spec import JobSpec
 
-Phase = Literal["Pending", "Running", "Suspended", "Complete", "Failed"]
+
+class UnknownJob(KubereduceError):
+    """The master has not been given the job, or has been told to forget it."""
 
 
 class Message(Struct, frozen=True, omit_defaults=True):
@@ -83,12 +87,39 @@ class LocateInput(Message, frozen=True):
     paths: list[str]  # as in the manifest; what is missing or outside the DFS is left out
 
 
-class Holding(Message, frozen=True):
-    """Input bytes of which exactly these nodes hold a copy."""
-
-    nodes: list[str]
-    size: int
-
-
 class InputHoldings(Message, frozen=True):
     holdings: list[Holding]
+
+
+class LogEntry(Message, frozen=True):
+    source: str  # such as "step 1 map 3, try 2"; empty for a note from the master
+    text: str  # whole lines
+
+
+LogPosition = tuple[int, int]  # the master's term, and a count within it
+
+
+class FollowJob(Message, frozen=True):
+    """Answered when the log grows past `after`, when the job ends, or after `wait_seconds`."""
+
+    uid: str
+    after: LogPosition = (0, 0)
+    wait_seconds: float = 0.0
+
+
+class JobNews(Message, frozen=True):
+    summary: Summary
+    entries: list[LogEntry]  # all that there are: once the job has ended, no more follow
+    position: LogPosition
+
+
+_OPERATOR = {Role.OPERATOR}
+
+SYNC_JOB = Method("jobs.Sync", SyncJob, JobStatus, _OPERATOR)
+CANCEL_JOB = Method("jobs.Cancel", CancelJob, JobStatus, _OPERATOR)
+FORGET_JOB = Method("jobs.Forget", JobRef, Empty, _OPERATOR)
+WORKER_GONE = Method("jobs.WorkerGone", WorkerGone, Empty, _OPERATOR)
+LOCATE_INPUT = Method("jobs.LocateInput", LocateInput, InputHoldings, ANYONE)
+WATCH_JOBS = Method("jobs.Watch", WatchJobs, JobList, ANYONE)
+FOLLOW_JOB = Method("jobs.Follow", FollowJob, JobNews, ANYONE)
+READ_HISTORY = Download("jobs.ReadHistory", JobRef, ANYONE)  # a History, in msgpack and then zlib
