@@ -149,7 +149,7 @@ class NewFile(Message, frozen=True):
 
 
 class Create(Mutation, frozen=True):
-    """Commit written chunks as files, and make their parent folders. What is overwritten goes to the trash."""
+    """Commit written chunks as files, making their folders. What is overwritten goes to the trash."""
 
     files: list[NewFile]
     overwrite: bool = False
