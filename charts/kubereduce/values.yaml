@@ -28,3 +28,30 @@ nodeSelector: {}
 tolerations: []
 affinity: {}
 priorityClassName: ""
+
+monitoring:
+  # Run a Prometheus and a Grafana, for a cluster that has none. Their data goes when their pods do.
+  enabled: false
+  scrapeInterval: 15s
+  nodeSelector: {}
+  tolerations: []
+  prometheus:
+    image: quay.io/prometheus/prometheus:v3.5.0
+    retention: 7d  # or 1 GB, whichever comes first
+    resources:
+      requests: {cpu: 50m, memory: 128Mi}
+      limits: {memory: 1Gi}
+  grafana:
+    enabled: true
+    image: docker.io/grafana/grafana:12.3.2
+    resources:
+      requests: {cpu: 50m, memory: 128Mi}
+      limits: {memory: 1Gi}
+  # A PodMonitor and a PrometheusRule. kube-prometheus-stack takes those labelled `release: ITS-NAME`.
+  prometheusOperator:
+    enabled: false
+    labels: {}
+  # The dashboards, as a ConfigMap with the label that Grafana's sidecar looks for.
+  dashboards:
+    enabled: false
+    labels: {grafana_dashboard: "1"}

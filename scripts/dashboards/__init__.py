@@ -1,0 +1,1 @@
+"""The Grafana dashboards, written with Grafana's own SDK so that they follow its schema."""
