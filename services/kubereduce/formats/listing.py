@@ -1,0 +1,34 @@
+"""From a job's input paths to its splits."""
+
+from collections.abc import Sequence
+
+from kubereduce.formats.charsets import check_encoding
+from kubereduce.formats.finding import find_files
+from kubereduce.formats.interface import InputError
+from kubereduce.formats.names import format_of
+from kubereduce.formats.splits import Extent, cut
+from kubereduce.spec import InputFormat
+from kubereduce.tasks import JobContext, Part, Piece, Split
+
+
+def plan_splits(job: JobContext, slots: int) -> list[Split]:
+    """Files come in the order of their names, each once however many inputs name it."""
+    spec = job.spec
+    check_encoding(spec.encoding)
+    sizes: dict[str, int] = {}
+    for path in spec.input.paths:
+        sizes |= find_files(path)
+    files = [_whole(path, sizes[path], spec.input.format) for path in sorted(sizes)]
+    extents = [Extent(file) for file in files if file.file_size or file.format == "file"]
+    return cut(extents, spec.split_bytes, slots)
+
+
+def splits_of_parts(parts: Sequence[Part], split_bytes: int) -> list[Split]:
+    """The next step's input, from the `pairs` files that a task has just written."""
+    return cut([Extent(_whole(part.path, part.size, "pairs")) for part in parts], split_bytes, slots=1)
+
+
+def _whole(path: str, size: int, format: InputFormat) -> Piece:
+    if not path.isascii() and path != path.encode(errors="replace").decode():
+        raise InputError(f"the name of the input {path!a} is not UTF-8; rename the file")
+    return Piece(path, format_of(path) if format == "auto" else format, 0, size, size)

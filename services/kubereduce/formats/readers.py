@@ -1,0 +1,61 @@
+"""A split's records, in blocks."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+from msgspec.structs import replace
+
+from kubereduce.formats import pairs, text
+from kubereduce.formats.interface import Block, OnBadRecord
+from kubereduce.formats.splits import can_split
+from kubereduce.spec import InputFormat, JobSpec
+from kubereduce.tasks import Piece, Split
+
+Reader = Callable[[Piece, JobSpec, int, OnBadRecord], Iterator[Block]]
+
+
+def read_split(split: Split, spec: JobSpec, block_bytes: int, on_bad: OnBadRecord) -> Iterator[Block]:
+    """`on_bad` may also be called when a block is first asked for its records or its table."""
+    for piece in split.pieces:
+        yield from _reader(piece.format)(piece, spec, block_bytes, on_bad)
+
+
+def sample_split(split: Split, spec: JobSpec, block_bytes: int, places: int) -> Iterator[Block]:
+    """About `block_bytes` from each of some evenly spaced places. Bad records are left out."""
+    stride = max(1, -(-split.size // places))
+    due = 0  # the next place, from the start of this piece
+    for piece in split.pieces:
+        size = piece.end - piece.start
+        starts = range(piece.start + due, piece.end, stride)
+        due += len(starts) * stride - size
+        read = _reader(piece.format)
+        if can_split(piece):
+            for start in starts:
+                rest = replace(piece, start=start, end=min(piece.end, start + stride))
+                yield from islice(read(rest, spec, block_bytes, lambda _: None), 1)
+        elif starts:
+            yield from islice(read(piece, spec, block_bytes, lambda _: None), len(starts))
+
+
+def _reader(format: InputFormat) -> Reader:
+    match format:
+        case "text":
+            return text.read_text
+        case "bytes":
+            return text.read_bytes
+        case "file":
+            return text.read_file
+        case "csv":
+            from kubereduce.formats.csv_input import read_csv
+
+            return read_csv
+        case "jsonl":
+            from kubereduce.formats.jsonl_input import read_jsonl
+
+            return read_jsonl
+        case "parquet":
+            from kubereduce.formats.parquet_input import read_parquet
+
+            return read_parquet
+        case _:
+            return pairs.read_pairs

@@ -1,0 +1,93 @@
+"""The formats whose records are plain lines or whole files: text, bytes and file."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from kubereduce.formats import arrays
+from kubereduce.formats.interface import Block, InputError, OnBadRecord
+from kubereduce.formats.lines import Lines, read_lines
+from kubereduce.formats.sources import Source
+from kubereduce.sizes import MIB, format_size
+from kubereduce.spec import JobSpec
+from kubereduce.tasks import Piece
+
+
+@dataclass(slots=True)
+class LineBlock:
+    path: str
+    size: int
+    lines: Lines
+    decoded: bool
+
+    def records(self) -> tuple[Sequence[int], Sequence[str | bytes]]:
+        return self.lines.offsets.tolist(), self.lines.as_strings() if self.decoded else self.lines.as_bytes()
+
+    def table(self) -> pa.Table:
+        lines = self.lines.without_ends()
+        columns = [
+            arrays.integers(self.lines.offsets),
+            lines.view(pa.large_string()) if self.decoded else lines,
+        ]
+        return pa.Table.from_arrays(columns, ["offset", "line"])
+
+    def locate(self, index: int) -> str:
+        return f"{self.path} at offset {self.lines.offsets[index]}"
+
+
+@dataclass(slots=True)
+class FileBlock:
+    path: str
+    size: int
+    data: bytes
+
+    def records(self) -> tuple[Sequence[str], Sequence[bytes]]:
+        return [self.path], [self.data]
+
+    def table(self) -> pa.Table:
+        path, data = (arrays.binaries(x, np.array([0, len(x)])) for x in (self.path.encode(), self.data))
+        return pa.Table.from_arrays([path.view(pa.large_string()), data], ["path", "content"])
+
+    def locate(self, index: int) -> str:
+        return self.path
+
+
+def decoded_lines(piece: Piece, spec: JobSpec, block_bytes: int, on_bad: OnBadRecord) -> Iterator[Lines]:
+    for stored in read_lines(piece, spec.encoding, block_bytes):
+        lines, faults = stored.to_utf8()
+        yield lines.less_faults(piece.path, faults, on_bad)
+
+
+def read_text(piece: Piece, spec: JobSpec, block_bytes: int, on_bad: OnBadRecord) -> Iterator[Block]:
+    for lines in decoded_lines(piece, spec, block_bytes, on_bad):
+        if lines.data:
+            yield LineBlock(piece.path, lines.size, lines, decoded=True)
+
+
+def read_bytes(piece: Piece, spec: JobSpec, block_bytes: int, on_bad: OnBadRecord) -> Iterator[Block]:
+    for lines in read_lines(piece, None, block_bytes):
+        if lines.data:
+            yield LineBlock(piece.path, lines.size, lines, decoded=False)
+
+
+def read_file(piece: Piece, spec: JobSpec, block_bytes: int, on_bad: OnBadRecord) -> Iterator[Block]:
+    limit = spec.memory_bytes // 2
+    blocks, size = [], piece.file_size
+    with Source(piece) as source:
+        if source.compressed:
+            size = 0
+            while size <= limit and (block := source.read(MIB)):
+                blocks.append(block)
+                size += len(block)
+        elif size <= limit:
+            blocks.append(source.read(size))
+    if size > limit:
+        raise InputError(
+            f"{piece.path} is larger than the limit for --format file, half of --memory "
+            f"({format_size(limit)}); raise --memory, or read it by lines"
+        )
+    data = b"".join(blocks)
+    blocks.clear()
+    yield FileBlock(piece.path, piece.file_size, data)
