@@ -2,13 +2,10 @@
 
 import os
 
-GROUP = "kubereduce.dev"
-VERSION = "v1alpha1"
+from kubereduce import metrics
 
 RPC_PORT = 7070  # masters, chunkservers and workers alike
 ETCD_PEER_PORT = 2380
-HEALTH_PORT = 8080
-METRICS_PORT = 9090
 
 DATA_FOLDER = "/data"
 TLS_FOLDER = "/etc/kubereduce/tls"
@@ -16,6 +13,7 @@ TLS_FOLDER = "/etc/kubereduce/tls"
 DEV_VARIABLE = "KUBEREDUCE_DFS"
 MASTERS_VARIABLE = "KUBEREDUCE_MASTERS"
 TLS_VARIABLE = "KUBEREDUCE_TLS"
+CLUSTER_VARIABLE = "KUBEREDUCE_CLUSTER"
 
 
 def masters(cluster: str) -> str:
@@ -48,7 +46,7 @@ def master_addresses(cluster: str, namespace: str, replicas: int) -> list[str]:
 def pod_environment(cluster: str, namespace: str, replicas: int) -> dict[str, str]:
     """How a pod finds its cluster. It also needs POD_NAME and POD_IP from the downward API."""
     addresses = master_addresses(cluster, namespace, replicas)
-    return {MASTERS_VARIABLE: ",".join(addresses), TLS_VARIABLE: TLS_FOLDER}
+    return {MASTERS_VARIABLE: ",".join(addresses), TLS_VARIABLE: TLS_FOLDER, CLUSTER_VARIABLE: cluster}
 
 
 def master_arguments(cluster: str, namespace: str, replicas: int) -> list[str]:
@@ -61,8 +59,7 @@ def master_arguments(cluster: str, namespace: str, replicas: int) -> list[str]:
         f"--listen={any_address(RPC_PORT)}",
         f"--etcd-peers={','.join(peers)}",
         f"--etcd-listen=https://0.0.0.0:{ETCD_PEER_PORT}",
-        f"--health-port={HEALTH_PORT}",
-        f"--metrics-port={METRICS_PORT}",
+        f"--metrics-port={metrics.PORT}",
     ]
 
 

@@ -1,6 +1,5 @@
 """Serves routes over mutual TLS, and checks the caller's role before a handler runs."""
 
-import logging
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -10,12 +9,14 @@ import grpc
 from msgspec import DecodeError, msgpack
 
 from kubereduce.errors import KubereduceError
+from kubereduce.logs import Log
+from kubereduce.metrics import rpc as metrics
 from kubereduce.rpc.credentials import Credentials
 from kubereduce.rpc.errors import Refused, Unreachable, pack_error
 from kubereduce.rpc.methods import Download, Method, Role, Route
 from kubereduce.rpc.wire import ERROR_HEADER, MAX_MESSAGE_BYTES, PATH_PREFIX, SERVER_OPTIONS
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 # Each method has a pool to itself, so calls that wait cannot starve others. Threads start on demand.
 _THREADS_PER_METHOD = 2048
@@ -40,6 +41,7 @@ class Server(grpc.GenericRpcHandler):
             lambda _, context: _abort(context, missing())
         )
         self.add(routes)
+        metrics.loaded_certificates(credentials.certificate, credentials.ca)
         self._server = grpc.server(ThreadPoolExecutor(8), [self], options=SERVER_OPTIONS)
         tls = grpc.ssl_server_credentials(
             [(credentials.key, credentials.certificate)], credentials.ca, require_client_auth=True
@@ -82,14 +84,15 @@ def _handler(route: Route) -> "grpc.RpcMethodHandler[bytes, bytes]":
     @contextmanager
     def answering(context: grpc.ServicerContext) -> Iterator[_Caller]:
         try:
-            caller = _Caller(context)
-            if caller.role not in method.roles:
-                raise Refused(f"A {caller.role} certificate may not call {method.name}.")
-            yield caller
+            with metrics.timed_call(method.name):
+                caller = _Caller(context)
+                if caller.role not in method.roles:
+                    raise Refused(f"The role {caller.role} may not call {method.name}.")
+                yield caller
         except KubereduceError as error:
             _abort(context, error)
         except Exception as error:
-            log.exception("%s failed", method.name)
+            log.exception("call failed", method=method.name)
             _abort(context, KubereduceError(f"{method.name} failed on the server: {error!r}"))
 
     def parse(message: bytes) -> object:

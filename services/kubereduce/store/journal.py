@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from kubereduce.metrics.master import COMMIT_SECONDS
 from kubereduce.rpc.errors import NotLeader
 from kubereduce.store.interface import Store
 
@@ -77,7 +78,8 @@ class Journal:
         with self._groups_lock:
             self._open = _Group()
         try:
-            self._store.commit(group.changes)
+            with COMMIT_SECONDS.time():
+                self._store.commit(group.changes)
         except Exception as error:
             self._failure = error
             self._on_failure(error)
