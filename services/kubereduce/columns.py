@@ -28,8 +28,8 @@ _ARROW_TYPES = {
 }
 
 
-def from_python(values: Sequence[Any]) -> Column:
-    types = set(map(type, values))
+def from_python(values: Sequence[Any], known_type: type | None = None) -> Column:
+    types = {known_type} if known_type else set(map(type, values))
     if types == {tuple} and len(lengths := set(map(len, values))) == 1 and (length := lengths.pop()):
         return tuples([from_python(list(map(itemgetter(i), values))) for i in range(length)])
     types.discard(NoneType)
@@ -66,6 +66,10 @@ def to_python(column: Column) -> list[Any]:
 
 
 def concat(columns: Sequence[Column]) -> Column:
-    if len({column.type for column in columns}) == 1:
+    types = {column.type for column in columns}
+    if len(types) == 1:
         return pa.concat_arrays(columns)
+    types.discard(pa.null())
+    if len(types) == 1 and not pa.types.is_struct(kind := types.pop()):
+        return pa.concat_arrays([column.cast(kind) for column in columns])
     return from_python([value for column in columns for value in to_python(column)])

@@ -4,6 +4,7 @@ import struct
 from collections.abc import Sequence
 from typing import IO
 
+import google_crc32c
 import pyarrow as pa
 
 from kubereduce.columns import Column
@@ -18,14 +19,17 @@ class DamagedFrame(KubereduceError):
 
 def write_frame(file: IO[bytes], columns: Sequence[Column]) -> int:
     """Returns the bytes written. The columns have one length, and any types."""
+    header, body = encode_frame(columns)
+    return file.write(header) + file.write(body)
+
+
+def encode_frame(columns: Sequence[Column]) -> tuple[bytes, pa.Buffer]:
     batch = pa.RecordBatch.from_arrays(list(columns), [str(i) for i in range(len(columns))])
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, batch.schema) as writer:
         writer.write_batch(batch)
-    body = sink.getvalue().to_pybytes()
-    file.write(HEADER.pack(len(body), _checksum(body)))
-    file.write(body)
-    return HEADER.size + len(body)
+    body = sink.getvalue()
+    return HEADER.pack(len(body), google_crc32c.value(body)), body
 
 
 def read_frame(file: IO[bytes]) -> list[Column]:
@@ -34,12 +38,6 @@ def read_frame(file: IO[bytes]) -> list[Column]:
         raise DamagedFrame("the file is cut short")
     length, checksum = HEADER.unpack(header)
     body = file.read(length)
-    if len(body) < length or _checksum(body) != checksum:
+    if len(body) < length or google_crc32c.value(body) != checksum:
         raise DamagedFrame("the file is cut short or damaged")
     return list(pa.ipc.open_stream(body).read_next_batch().columns)
-
-
-def _checksum(body: bytes) -> int:
-    import google_crc32c
-
-    return int(google_crc32c.value(body))

@@ -9,7 +9,7 @@ from kubereduce.tasks import MapOutput
 
 
 class Run(NamedTuple):
-    """Sorted pairs in a range of a local file. The bytes mean the same wherever they are copied."""
+    """Pairs in a range of a local file. The bytes mean the same wherever they are copied."""
 
     path: Path
     offset: int

@@ -1,0 +1,99 @@
+"""Sum, Min, Max, Count and Mean. Each value becomes a partial result, and partial results merge in any order."""
+
+import math
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from kubereduce import columns
+from kubereduce.columns import Column
+from kubereduce.engine.failures import CodeError
+from kubereduce.engine.grouping import Grouping
+from kubereduce.engine.groups import Groups
+from kubereduce.jobs.model import Aggregate, Count, Max, Mean, Min, Sum
+
+_EXACT_IN_FLOAT = 2**53
+
+
+def begin(aggregate: Aggregate, pairs: Groups) -> Groups:
+    if aggregate not in (Count, Mean):
+        return pairs
+    ones = pa.array(np.ones(len(pairs), np.int64))
+    return Groups(pairs.keys, ones if aggregate is Count else columns.tuples([pairs.values, ones]))
+
+
+def merge(aggregate: Aggregate, partials: Groups, grouping: Grouping) -> Groups:
+    keys = partials.keys.take(grouping.firsts)
+    if aggregate is Mean:
+        items = _totals_and_counts(partials.values)
+        return Groups(keys, columns.tuples([_fold(aggregate, keys, item, grouping) for item in items]))
+    return Groups(keys, _fold(aggregate, keys, partials.values, grouping))
+
+
+def finish(aggregate: Aggregate, partials: Groups) -> Groups:
+    if aggregate is not Mean:
+        return partials
+    totals, counts = _totals_and_counts(partials.values)
+    numbers = _as_numbers(totals)
+    if numbers is not None and (numbers.dtype == np.float64 or _magnitude(numbers) <= _EXACT_IN_FLOAT):
+        return Groups(partials.keys, pa.array(numbers / counts.to_numpy()))
+    means = [
+        total / count for total, count in zip(columns.to_python(totals), counts.to_pylist(), strict=True)
+    ]
+    return Groups(partials.keys, columns.from_python(means))
+
+
+def _totals_and_counts(partials: Column) -> list[Column]:
+    return list(partials.flatten())
+
+
+def _fold(aggregate: Aggregate, keys: Column, values: Column, grouping: Grouping) -> Column:
+    """In NumPy where that is exact, and else on Python's own numbers and comparisons."""
+    numbers = _as_numbers(values)
+    if numbers is not None and aggregate in (Min, Max):
+        extremes = numbers[grouping.firsts]
+        with np.errstate(invalid="ignore"):
+            (np.minimum if aggregate is Min else np.maximum).at(extremes, grouping.labels(), numbers)
+        return pa.array(extremes)
+    if numbers is not None and (numbers.dtype == np.float64 or _magnitude(numbers) * len(numbers) < 2**63):
+        totals = np.zeros(len(grouping), numbers.dtype)
+        with np.errstate(invalid="ignore", over="ignore"):
+            np.add.at(totals, grouping.labels(), numbers)
+        return pa.array(totals)
+    order, bounds = grouping.arrangement()
+    arranged, fold = values.take(order), _PYTHON_FOLDS.get(aggregate, sum)
+    results: list[Any] = []
+    try:
+        for piece in Groups(keys, arranged, bounds).cut(2**20, within_rows=False):
+            objects, edges = columns.to_python(piece.values), piece.offsets.tolist()
+            results.extend(fold(objects[start:stop]) for start, stop in pairwise(edges))
+    except (TypeError, ValueError, ArithmeticError) as error:
+        [key] = columns.to_python(keys[len(results) : len(results) + 1])
+        raise CodeError(f"{aggregate.name} cannot take the values of the key {key!r}") from error
+    return columns.from_python(results)
+
+
+def _as_numbers(values: Column) -> NDArray[Any] | None:
+    kind = values.type
+    if values.null_count or kind == pa.uint64():
+        return None
+    if not (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
+        return None
+    numbers: NDArray[Any] = values.to_numpy()
+    return numbers.astype(np.int64 if pa.types.is_integer(kind) else np.float64, copy=False)
+
+
+def _magnitude(integers: NDArray[np.int64]) -> int:
+    return max(int(integers.max()), -int(integers.min()))
+
+
+def _extreme(choose: Callable[[list[Any]], Any]) -> Callable[[list[Any]], Any]:
+    """A NaN wins, as in NumPy. Python's own answer would depend on where it stood."""
+    return lambda values: next((v for v in values if isinstance(v, float) and math.isnan(v)), choose(values))
+
+
+_PYTHON_FOLDS = {Sum: sum, Min: _extreme(min), Max: _extreme(max)}

@@ -1,0 +1,36 @@
+"""How a task process shares out its `--memory`."""
+
+from dataclasses import dataclass
+
+from kubereduce.sizes import KIB, MIB
+
+_INTERPRETER_BYTES = 96 * MIB  # Python with Arrow and NumPy loaded
+_COPIES = 4  # grouping holds the buffer, its joined copy, a hash table and the result
+
+
+@dataclass(frozen=True)
+class Budget:
+    memory_bytes: int
+
+    @property
+    def buffer_bytes(self) -> int:
+        """Pairs that are grouped at once."""
+        return max((self.memory_bytes - _INTERPRETER_BYTES) // _COPIES, self.memory_bytes // 32, KIB)
+
+    @property
+    def table_bytes(self) -> int:
+        """Input that a `@batch` function gets at once."""
+        return min(self.buffer_bytes // 8, 4 * MIB)
+
+    @property
+    def frame_bytes(self) -> int:
+        return min(self.buffer_bytes // 16, 2 * MIB)
+
+    @property
+    def objects_bytes(self) -> int:
+        """Data that is turned into Python objects at once: little, so that they stay in the CPU's cache."""
+        return min(self.buffer_bytes // 32, 256 * KIB)
+
+    @property
+    def merge_width(self) -> int:
+        return min(self.buffer_bytes // (2 * self.frame_bytes), 64)

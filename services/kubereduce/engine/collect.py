@@ -1,0 +1,120 @@
+"""What a job's function gives back, turned into columns. The one loop that runs for every pair is here."""
+
+import pickle
+import reprlib
+from collections.abc import Iterable, Iterator
+from datetime import date
+from itertools import islice
+from types import NoneType
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from kubereduce import columns
+from kubereduce.columns import Column
+from kubereduce.engine import keys as key_rule
+from kubereduce.engine.groups import Groups
+
+IMMUTABLE = frozenset({str, bytes, int, float, bool, date, NoneType})
+_PICKLED = object()  # stands among the values for the next of the pickles
+_FIRST_PAIRS, _MAX_PAIRS = 16, 8192
+
+
+class Collector:
+    """Learns, over a task, which type the values have and how many pairs fit in a batch."""
+
+    def __init__(self, batch_bytes: int) -> None:
+        self._batch_bytes = batch_bytes
+        self._limit = _FIRST_PAIRS
+        self._usual_type: type | None = None
+
+    def collect(self, pairs: Iterable[Any]) -> Iterator[Groups]:
+        pairs = iter(pairs)
+        while batch := self._next_batch(pairs):
+            fitting = len(batch) * self._batch_bytes // batch.memory_bytes
+            self._limit = max(1, min(fitting, self._limit * 4, _MAX_PAIRS))
+            yield batch
+
+    def _next_batch(self, pairs: Iterator[Any]) -> Groups | None:
+        keys: list[Any] = []
+        values: list[Any] = []
+        pickles: list[bytes] = []
+        usual_type, type_of, dumps = self._usual_type, type, pickle.dumps
+        for pair in islice(pairs, self._limit):
+            match pair:
+                case (key, value):
+                    keys.append(key)
+                    if type_of(value) is usual_type:
+                        values.append(value)
+                    else:  # it may be mutable, so capture it now
+                        pickles.append(dumps(value, 5))
+                        values.append(_PICKLED)
+                case _:
+                    raise not_a_pair(pair)
+        if not keys:
+            return None
+        self._usual_type = type(value) if type(value) in IMMUTABLE else None
+        return Groups(key_rule.from_python(keys), self._column(values, pickles, usual_type))
+
+    def _column(self, values: list[Any], pickles: list[bytes], usual_type: type | None) -> Column:
+        if not pickles:
+            return columns.from_python(values, usual_type)
+        if len(pickles) == len(values) and self._usual_type is None:
+            return columns.from_pickles(pickles)
+        restored = map(pickle.loads, pickles)
+        return columns.from_python([next(restored) if value is _PICKLED else value for value in values])
+
+
+def not_a_pair(thing: object) -> TypeError:
+    return TypeError(
+        f"expected a (key, value) pair, but got the {type(thing).__name__} {reprlib.repr(thing)}"
+    )
+
+
+def from_arrays(result: Any) -> Groups | None:
+    """What a `@batch` function returned."""
+    match result:
+        case None:
+            return None
+        case (keys, values):
+            if len(keys) != len(values):
+                raise ValueError(f"got {len(keys)} keys but {len(values)} values")
+        case _:
+            raise TypeError(f"expected two arrays, (keys, values), but got a {type(result).__name__}")
+    if not len(keys):
+        return None
+    keys, values = _arrow_or_list(keys), _arrow_or_list(values)
+    return Groups(
+        key_rule.from_python(keys) if isinstance(keys, list) else key_rule.from_arrow(keys),
+        columns.from_python(values) if isinstance(values, list) else values,
+    )
+
+
+def _arrow_or_list(array: Any) -> Any:
+    if hasattr(array, "to_arrow"):  # Polars
+        array = array.to_arrow()
+    if isinstance(array, pa.ChunkedArray):
+        chunks = [_widened(chunk) for chunk in array.chunks]
+        return chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
+    if isinstance(array, pa.Array):
+        return _widened(array)
+    if isinstance(array, list | tuple | range):
+        return list(array)
+    if not hasattr(array, "__array__"):
+        raise TypeError(
+            f"expected an Arrow, NumPy, pandas or Polars array or a list, not a {type(array).__name__}"
+        )
+    copy = np.array(array, subok=True)  # the function may use its array again
+    return _widened(pa.array(copy)) if copy.ndim == 1 and copy.dtype.kind in "biufM" else copy.tolist()
+
+
+def _widened(array: Column) -> Column:
+    """One type for all strings, with no limit of 2 GiB."""
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    if array.type in (pa.string(), pa.string_view()):
+        return array.cast(pa.large_string())
+    if array.type in (pa.binary(), pa.binary_view()):
+        return array.cast(pa.large_binary())
+    return array

@@ -1,0 +1,85 @@
+"""Shrinking map output before it is sent."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from kubereduce.engine import aggregates, grouping, keys
+from kubereduce.engine.budget import Budget
+from kubereduce.engine.calls import Call, Feed
+from kubereduce.engine.collect import not_a_pair
+from kubereduce.engine.groups import Groups, concat
+from kubereduce.engine.reducing import feed_of, show_key
+from kubereduce.jobs.model import Aggregate, Function, InvalidJob, Step
+
+_WORTH_GROUPING = 2.5  # rows a key
+_ALWAYS_COMBINED_KEYS = 10_000  # so that a faulty combiner shows on a small input too
+_KEEP_THE_KEY = "A combiner must yield the key that it was given"
+
+
+class Combiner:
+    def __init__(self, step: Step, name: str, budget: Budget) -> None:
+        self._budget = budget
+        self._final = step.reducer if isinstance(step.reducer, Aggregate) else None
+        combiner = step.combiner or self._final
+        self._aggregate = combiner if isinstance(combiner, Aggregate) else None
+        self._call = Call(combiner, name, budget.objects_bytes, _keeping_key) if callable(combiner) else None
+
+    def __call__(self, pairs: Groups) -> Groups | None:
+        """With no combiner, a key that repeats is at least sent only once."""
+        if self._final:
+            pairs = aggregates.begin(self._final, pairs)
+        codes = keys.encode(pairs.keys)
+        small = len(pairs) <= _ALWAYS_COMBINED_KEYS
+        if not (self._call and small) and grouping.rows_a_key(codes) < _WORTH_GROUPING:
+            return pairs
+        if self._aggregate:
+            return aggregates.merge(self._aggregate, pairs, grouping.unordered(codes))
+        if not self._call:
+            return grouping.unordered(codes).gather(pairs)
+        group = grouping.ordered if self._call.style else grouping.unordered
+        return self._combine(self._call, group(codes).gather(pairs))
+
+    def _combine(self, call: Call, groups: Groups) -> Groups | None:
+        results = []
+        if len(groups) > _ALWAYS_COMBINED_KEYS:
+            alone = np.diff(groups.offsets) == 1  # nothing to combine, and often most of the keys
+            results.append(groups.take(np.flatnonzero(alone)).pairs())
+            groups = groups.take(np.flatnonzero(~alone))
+        if len(groups):
+            combined = list(call(feed_of([groups], call.style, self._budget)))
+            if call.style and combined:
+                _check_keys(groups, concat(combined))
+            results += combined
+        results = [batch for batch in results if len(batch)]
+        return concat(results) if results else None
+
+
+def _keeping_key(combiner: Function, _: Feed) -> Function:
+    def checked(key: Any, values: Iterator[Any]) -> Iterator[Any]:
+        for pair in combiner(key, values):
+            match pair:
+                case (other, _):
+                    if other is not key and not _same_key(other, key):
+                        raise ValueError(f"{_KEEP_THE_KEY}, but for {key!r} it yielded {other!r}")
+                    yield pair
+                case _:
+                    raise not_a_pair(pair)
+
+    return checked
+
+
+def _same_key(one: Any, other: Any) -> bool:
+    if type(one) is type(other) and one == other:
+        return True
+    return len(keys.encode(keys.from_python([one, other])).unique()) == 1
+
+
+def _check_keys(given: Groups, combined: Groups) -> None:
+    """For a combiner that sees many keys in one call."""
+    known = pc.is_in(keys.encode(combined.keys), keys.encode(given.keys))
+    if known.false_count:
+        stranger = show_key(combined.keys, pc.index(known, False).as_py())
+        raise InvalidJob(f"{_KEEP_THE_KEY}, but it yielded {stranger}.")

@@ -1,0 +1,81 @@
+"""Finding the rows that share a key: by hashing where keys repeat, by sorting where order is wanted."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from kubereduce.engine import bytewise
+from kubereduce.engine.bytewise import Rows
+from kubereduce.engine.groups import Groups
+from kubereduce.engine.keys import Codes
+
+_HASH_BEFORE_SORTING = 1.5  # rows a key, from which it pays to sort only the distinct keys
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Groups are numbered in the order in which they come out. Within one, rows keep their order."""
+
+    firsts: Rows  # each group's first row
+    _labels: Rows | None = None  # each row's group, or else:
+    _arrangement: tuple[Rows, Rows] | None = None
+
+    def __len__(self) -> int:
+        return len(self.firsts)
+
+    def labels(self) -> Rows:
+        """Each row's group."""
+        if self._labels is not None:
+            return self._labels
+        order, bounds = self.arrangement()
+        labels = np.empty_like(order)
+        labels[order] = np.repeat(np.arange(len(self)), np.diff(bounds))
+        return labels
+
+    def arrangement(self) -> tuple[Rows, Rows]:
+        """The rows in order of their groups, and the bounds of each group in that order."""
+        if self._arrangement is not None:
+            return self._arrangement
+        labels = self.labels()
+        order, _ = bytewise.stable_order(labels.view(np.uint64))
+        return order, np.append(0, np.cumsum(np.bincount(labels, minlength=len(self))))
+
+    def gather(self, batch: Groups) -> Groups:
+        """One row for each key, with all its values."""
+        order, bounds = self.arrangement()
+        values, offsets = batch.take_values(order)
+        if len(values) == len(self):
+            return Groups(batch.keys.take(self.firsts), values)
+        return Groups(batch.keys.take(self.firsts), values, bounds if offsets is None else offsets[bounds])
+
+
+def unordered(codes: Codes) -> Grouping:
+    labels = codes.dictionary_encode().indices.to_numpy()
+    # Labels are handed out in order, so a group's first row is where the highest label so far grows.
+    highest = np.maximum.accumulate(labels)
+    firsts = np.append(0, np.flatnonzero(highest[1:] != highest[:-1]) + 1)
+    return Grouping(firsts, labels.astype(np.int64))
+
+
+def ordered(codes: Codes) -> Grouping:
+    if rows_a_key(codes) < _HASH_BEFORE_SORTING:
+        order, starts = bytewise.sort(codes)
+        bounds = np.flatnonzero(np.append(starts, True))
+        return Grouping(order[starts], None, (order, bounds))
+    distinct = unordered(codes)
+    order, _ = bytewise.sort(codes.take(distinct.firsts))
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(order))
+    return Grouping(distinct.firsts[order], ranks[distinct.labels()])
+
+
+def rows_a_key(codes: Codes) -> float:
+    """An estimate from a sample. It steers effort and never the result."""
+    count = len(codes)
+    size = min(count, 8 * math.isqrt(count))
+    sample = np.random.default_rng(0).choice(count, size, replace=False, shuffle=False)
+    seen = np.bincount(codes.take(np.sort(sample)).dictionary_encode().indices.to_numpy())
+    # Keys that are rare in the whole show in the sample as chance meetings of two rows.
+    meetings = int(np.count_nonzero(seen == 2))
+    return max(size / len(seen), 1 + 2 * meetings * count / size**2)

@@ -1,0 +1,69 @@
+"""Which reducer gets each key."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+from operator import index
+from typing import Any
+
+import numpy as np
+
+from kubereduce import columns
+from kubereduce.columns import Column
+from kubereduce.engine import bytewise, grouping, keys
+from kubereduce.engine.bytewise import Rows
+from kubereduce.engine.failures import CodeError
+from kubereduce.engine.groups import Groups
+from kubereduce.engine.keys import Codes
+from kubereduce.engine.reducing import show_key
+from kubereduce.jobs.model import Step
+from kubereduce.tasks import MapTask
+
+_MAX_BOUND_BYTES = 256
+_KEYS_AT_ONCE = 8192
+
+
+def split(batch: Groups, step: Step, task: MapTask) -> Iterator[tuple[int, Groups]]:
+    if task.reducers == 1 and not step.partitioner:
+        yield 0, batch
+        return
+    partitions = _partitions(batch.keys, step, task).astype(np.uint16)  # which NumPy sorts by radix
+    order = np.argsort(partitions, kind="stable")
+    bounds = np.append(0, np.cumsum(np.bincount(partitions))).tolist()
+    for partition, (start, stop) in enumerate(pairwise(bounds)):
+        if start < stop:
+            yield partition, batch.take(order[start:stop])
+
+
+def _partitions(column: Column, step: Step, task: MapTask) -> Rows:
+    codes = keys.encode(column)
+    if step.total_order:
+        return bytewise.ranges(codes, task.bounds)
+    if step.partitioner:
+        distinct = grouping.unordered(codes)
+        return _ask(step.partitioner, column.take(distinct.firsts), task)[distinct.labels()]
+    return (bytewise.hashes(codes) * np.uint64(task.reducers) >> 32).view(np.int64)
+
+
+def _ask(partitioner: Callable[[Any, int], int], column: Column, task: MapTask) -> Rows:
+    answers: list[int] = []
+    try:
+        for start in range(0, len(column), _KEYS_AT_ONCE):
+            for key in columns.to_python(column[start : start + _KEYS_AT_ONCE]):
+                answer = index(partitioner(key, task.reducers))
+                if not 0 <= answer < task.reducers:
+                    raise ValueError(f"it returned {answer}, but must return 0 to {task.reducers - 1}")
+                answers.append(answer)
+    except Exception as error:
+        key = show_key(column, len(answers))
+        raise CodeError(f"The partitioner of step {task.step + 1} failed on the key {key}") from error
+    return np.array(answers)
+
+
+def choose_bounds(sample: Sequence[Codes], reducers: int) -> list[bytes]:
+    """Codes that cut the sample into even shares."""
+    if not sample:
+        return []
+    codes = columns.concat(sample)
+    order, _ = bytewise.sort(codes)
+    chosen = codes.take(order[np.arange(1, reducers) * len(order) // reducers])
+    return [code[:_MAX_BOUND_BYTES] for code in chosen.to_pylist()]

@@ -1,0 +1,116 @@
+"""Sorted groups, as the arguments of a reducer or a combiner."""
+
+import reprlib
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, groupby, pairwise
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from kubereduce import columns
+from kubereduce.columns import PICKLED, Column
+from kubereduce.engine import keys
+from kubereduce.engine.budget import Budget
+from kubereduce.engine.calls import Feed
+from kubereduce.engine.groups import Groups, concat
+from kubereduce.jobs.model import InvalidJob, Style
+
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = _SHORT.maxother = _SHORT.maxlong = 120
+
+
+def show_key(keys: Column, row: int) -> str:
+    return _SHORT.repr(columns.to_python(keys[row : row + 1])[0])
+
+
+class _Keys:
+    """Whole groups; or the first values of one key, with the rest to come."""
+
+    def __init__(self, groups: Groups, rest: Iterable[Groups] | None) -> None:
+        self._groups, self._rest = groups, rest
+
+    def records(self) -> tuple[Sequence[Any], Iterable[Any]]:
+        keys, values = columns.to_python(self._groups.keys), columns.to_python(self._groups.values)
+        if self._rest is not None:
+            rest = chain.from_iterable(columns.to_python(fragment.values) for fragment in self._rest)
+            return keys, [chain(values, rest)]
+        bounds = self._groups.offsets.tolist()
+        return keys, map(iter, map(values.__getitem__, map(slice, bounds, bounds[1:])))
+
+    def table(self) -> pa.Table:
+        groups = self._groups if self._rest is None else joined([self._groups, *self._rest])
+        lists = pa.LargeListArray.from_arrays(groups.offsets, _unpickled(groups.values))
+        return pa.table({"key": _unpickled(groups.keys), "values": lists})
+
+    def locate(self, index: int) -> str:
+        return f"the key {show_key(self._groups.keys, index)}"
+
+
+def _unpickled(column: Column) -> Column:
+    if columns.holds_tuples(column):
+        return columns.tuples([_unpickled(item) for item in column.flatten()])
+    if column.type != PICKLED:
+        return column
+    try:
+        return pa.array(columns.to_python(column))
+    except (pa.ArrowException, OverflowError, UnicodeError) as error:
+        raise InvalidJob(
+            f"A @batch function needs keys and values that fit one Arrow type: {error}"
+        ) from None
+
+
+def joined(fragments: Sequence[Groups]) -> Groups:
+    """The fragments of one key as one row."""
+    values = concat(fragments).values
+    return Groups(fragments[0].keys, values, np.array([0, len(values)]))
+
+
+def feed_of(batches: Iterable[Groups], style: Style, budget: Budget) -> Feed:
+    """`batches` have one row a key, but a batch's last key may go on in the next."""
+    limit_bytes = budget.table_bytes if Style.BATCH in style else budget.objects_bytes
+    pieces = (piece for batch in batches for piece in batch.cut(limit_bytes))
+
+    def arguments() -> Iterator[_Keys]:
+        if Style.FRAGMENTS in style:
+            yield from (_Keys(piece, None) for piece in pieces)
+            return
+        for first, rest in whole_keys(pieces):
+            yield _Keys(first, None if rest is None else feed.guarded(rest))
+
+    feed = Feed(arguments())
+    return feed
+
+
+def whole_keys(batches: Iterable[Groups]) -> Iterator[tuple[Groups, Iterator[Groups] | None]]:
+    """Batches of whole groups; and for a key that spans batches, its first fragment and the later ones."""
+    for spanning_key, tagged in groupby(_tag_fragments(batches), itemgetter(0)):
+        pieces = map(itemgetter(1), tagged)
+        if spanning_key is None:
+            yield from ((piece, None) for piece in pieces)
+        else:
+            yield next(pieces), pieces
+
+
+def _tag_fragments(batches: Iterable[Groups]) -> Iterator[tuple[bytes | None, Groups]]:
+    """Cut off each key that spans batches, and tag its fragments with its code."""
+    open_code = None
+    for batch, following in pairwise(chain(batches, [None])):
+        assert batch is not None
+        start, stop = 0, len(batch)
+        last_code = _code(batch, stop - 1)
+        goes_on = following is not None and _code(following, 0) == last_code
+        if open_code is not None:
+            yield open_code, batch.rows(0, 1)
+            start = 1
+        if start < stop - goes_on:
+            yield None, batch.rows(start, stop - goes_on)
+        if goes_on and start < stop:
+            yield last_code, batch.rows(stop - 1, stop)
+        open_code = last_code if goes_on else None
+
+
+def _code(batch: Groups, row: int) -> bytes:
+    code: bytes = keys.encode(batch.keys[row : row + 1])[0].as_py()
+    return code
