@@ -16,12 +16,12 @@ class WorkerLost(Struct, frozen=True):
     worker: str
 
 
-class Progressed(Struct, frozen=True):
+class Progressed(Struct, frozen=True, tag=True):
     attempt: str
     stats: Stats
 
 
-class Finished(Struct, frozen=True):
+class Finished(Struct, frozen=True, tag=True):
     """Ignored for an attempt that is not running, so it is safe to repeat."""
 
     attempt: str

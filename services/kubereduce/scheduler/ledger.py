@@ -155,8 +155,10 @@ class Ledger:
         for shape in self.shapes[len(self.steps) :]:
             reducers = 0
             if shape.shuffles:
-                size = sum(split.size for split in splits)
-                reducers = shape.reducers or self._spec.reducers or default_reducers(size, slots)
+                default = default_reducers(
+                    sum(split.size for split in splits), slots, self._spec.memory_bytes
+                )
+                reducers = shape.reducers or self._spec.reducers or default
             self.steps.append(Step(len(self.steps), splits, reducers, shape.total_order))
             if not self.steps[-1].finished:  # a map-only step with no input has no tasks
                 self.step = self.steps[-1]

@@ -8,6 +8,8 @@ from kubereduce.spec import MAX_REDUCERS
 
 _LEAST_REDUCER_BYTES = MIB
 _MOST_REDUCER_BYTES = 256 * MIB
+_MEMORY_PER_INPUT_BYTE = 16
+_MANY_REDUCERS = 256
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,14 @@ class Policy:
         return elapsed * (1 - fraction) / fraction > 1.5 * typical or elapsed > 3 * typical
 
 
-def default_reducers(input_bytes: int, slots: int) -> int:
-    """One for a tiny input, then one a slot, then as many full waves as keep each reducer small."""
-    waves = ceil(input_bytes / (slots * _MOST_REDUCER_BYTES))
-    return max(1, min(waves * slots, ceil(input_bytes / _LEAST_REDUCER_BYTES), MAX_REDUCERS))
+def default_reducers(input_bytes: int, slots: int, memory_bytes: int) -> int:
+    """One for a tiny input, then one a slot, then full waves of them.
+
+    A reducer is fastest when it sorts in memory. But each map task writes a run for each reducer, so past
+    a few hundred they grow in size first, and only then in number.
+    """
+    sorting_in_memory = ceil(input_bytes * _MEMORY_PER_INPUT_BYTE / memory_bytes)
+    wanted = max(
+        min(sorting_in_memory, max(_MANY_REDUCERS, 4 * slots)), ceil(input_bytes / _MOST_REDUCER_BYTES)
+    )
+    return max(1, min(ceil(wanted / slots) * slots, ceil(input_bytes / _LEAST_REDUCER_BYTES), MAX_REDUCERS))

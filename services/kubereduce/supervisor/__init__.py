@@ -1,0 +1,1 @@
+"""Runs task processes, on a laptop and in a worker pod."""
