@@ -4,7 +4,7 @@ from msgspec import Struct, field
 
 from kubereduce.dfs.messages import Holding
 from kubereduce.errors import KubereduceError
-from kubereduce.rpc.methods import ANYONE, Download, Empty, Method, Role
+from kubereduce.rpc.methods import ANYONE, Empty, Method, Role
 from kubereduce.scheduler.history import Phase, Summary
 from kubereduce.spec import JobSpec
 
@@ -92,8 +92,9 @@ class InputHoldings(Message, frozen=True):
 
 
 class LogEntry(Message, frozen=True):
-    source: str  # such as "step 1 map 3, try 2"; empty for a note from the master
-    text: str  # whole lines
+    source: str  # such as "step 1 map 3"; empty for a note from the master
+    text: str
+    failure: bool = False  # why an attempt failed, and not a print
 
 
 LogPosition = tuple[int, int]  # the master's term, and a count within it
@@ -113,6 +114,10 @@ class JobNews(Message, frozen=True):
     position: LogPosition
 
 
+class PackedHistory(Message, frozen=True):
+    data: bytes  # a History, in msgpack and then zlib
+
+
 _OPERATOR = {Role.OPERATOR}
 
 SYNC_JOB = Method("jobs.Sync", SyncJob, JobStatus, _OPERATOR)
@@ -122,4 +127,4 @@ WORKER_GONE = Method("jobs.WorkerGone", WorkerGone, Empty, _OPERATOR)
 LOCATE_INPUT = Method("jobs.LocateInput", LocateInput, InputHoldings, ANYONE)
 WATCH_JOBS = Method("jobs.Watch", WatchJobs, JobList, ANYONE)
 FOLLOW_JOB = Method("jobs.Follow", FollowJob, JobNews, ANYONE)
-READ_HISTORY = Download("jobs.ReadHistory", JobRef, ANYONE)  # a History, in msgpack and then zlib
+READ_HISTORY = Method("jobs.ReadHistory", JobRef, PackedHistory, ANYONE)

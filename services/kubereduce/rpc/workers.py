@@ -7,8 +7,6 @@ from kubereduce.rpc.methods import Download, Empty, Method, Role
 from kubereduce.scheduler.events import Cancel, Finished, Progressed, Release, Start
 from kubereduce.tasks import JobContext
 
-JOB_VARIABLE = "KUBEREDUCE_JOB"
-NODE_VARIABLE = "KUBEREDUCE_NODE"
 POLL_SECONDS = 1.0  # a poll is also the worker's heartbeat
 
 

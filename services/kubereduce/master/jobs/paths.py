@@ -1,0 +1,62 @@
+"""From a manifest's paths, which are in the DFS unless they are URLs, to what tasks are given."""
+
+import re
+from collections.abc import Iterable
+from posixpath import basename
+
+from msgspec.structs import replace
+
+from kubereduce.dfs.paths import SCRATCH, normalize
+from kubereduce.errors import OptionError
+from kubereduce.spec import JobSpec
+
+SCRATCH_PREFIX = f"{SCRATCH}/job-"
+
+DFS_SCHEME = "dfs://"
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
+_ONLY_IN_THE_POD = ("file://", "local://", "memory://")
+
+
+def scratch_folder(uid: str) -> str:
+    return SCRATCH_PREFIX + uid
+
+
+def as_url(path: str) -> str:
+    inside = in_dfs(path)
+    return path if inside is None else DFS_SCHEME + normalize(inside)
+
+
+def in_dfs(path: str) -> str | None:
+    """The path within the DFS, or None for a URL of another kind."""
+    if _URL.match(path) and not path.startswith(DFS_SCHEME):
+        return None
+    return "/" + path.removeprefix(DFS_SCHEME).lstrip("/")
+
+
+def all_in_dfs(paths: Iterable[str]) -> list[str]:
+    return [inside for path in paths if (inside := in_dfs(path))]
+
+
+def for_tasks(spec: JobSpec, uid: str) -> tuple[JobSpec, list[tuple[str, str]]]:
+    """The spec with URLs, and the copies to make so that a late worker runs the same code as the first."""
+    output = spec.output.path
+    if output.startswith(_ONLY_IN_THE_POD):
+        raise OptionError(f"The output {output} would go with its pod. Name a DFS path or an object store.")
+    if as_url(output) == as_url(SCRATCH):
+        raise OptionError(f"The output may not be {SCRATCH}, which holds the files of running jobs.")
+    copies: list[tuple[str, str]] = []
+
+    def frozen(path: str) -> str:
+        if (source := in_dfs(path)) is None:
+            return path
+        copies.append((source, f"{scratch_folder(uid)}/files/{len(copies)}/{basename(normalize(source))}"))
+        return as_url(copies[-1][1])
+
+    spec = replace(
+        spec,
+        input=replace(spec.input, paths=[as_url(path) for path in spec.input.paths]),
+        output=replace(spec.output, path=as_url(output)),
+        code=replace(spec.code, path=spec.code.path and frozen(spec.code.path)),
+        files=[frozen(path) for path in spec.files],
+    )
+    return spec, copies

@@ -1,0 +1,1 @@
+"""A worker pod: takes one job's tasks from the master, runs them, and serves their map output."""
