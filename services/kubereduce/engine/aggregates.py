@@ -1,4 +1,4 @@
-"""Sum, Min, Max, Count and Mean. Each value becomes a partial result, and partial results merge in any order."""
+"""Sum, Min, Max, Count and Mean: each value becomes a partial result, and those merge in any order."""
 
 import math
 from collections.abc import Callable
