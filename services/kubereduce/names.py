@@ -81,6 +81,11 @@ def split_address(address: str) -> tuple[str, str]:
     return pod, target
 
 
+def display_name(address: str) -> str:
+    pod, target = split_address(address)
+    return pod or target
+
+
 def _master_domain(cluster: str, namespace: str) -> str:
     return f"{masters(cluster)}.{namespace}.svc"
 

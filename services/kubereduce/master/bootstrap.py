@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from kubereduce.names import split_address
+from kubereduce.names import display_name
 from kubereduce.rpc.masters import MasterStatus
 
 
@@ -27,13 +27,10 @@ def first_step(is_first: bool, others: Mapping[str, MasterStatus | None]) -> Fou
     for address, status in others.items():
         if status and status.ready:
             return Join(address)
-    if holders := [_name(address) for address, status in others.items() if status and not status.blank]:
+    if holders := [
+        display_name(address) for address, status in others.items() if status and not status.blank
+    ]:
         return Wait(f"its volume is blank, and no quorum can add it (the store is on {', '.join(holders)})")
-    if silent := [_name(address) for address, status in others.items() if status is None]:
+    if silent := [display_name(address) for address, status in others.items() if status is None]:
         return Wait(f"its volume is blank, and it has not heard from {', '.join(silent)}")
     return Found() if is_first else Wait("all volumes are blank, and the first master is to start the store")
-
-
-def _name(address: str) -> str:
-    pod, target = split_address(address)
-    return pod or target

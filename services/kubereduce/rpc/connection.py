@@ -3,17 +3,20 @@
 import threading
 import time
 from collections.abc import Sequence
+from queue import SimpleQueue
 from typing import Protocol, Self
 
 from kubereduce.errors import KubereduceError
+from kubereduce.names import display_name
 from kubereduce.rpc.credentials import Credentials
 from kubereduce.rpc.errors import NotLeader, Unreachable
-from kubereduce.rpc.methods import Method, Reply, Request, Role
+from kubereduce.rpc.masters import STATUS
+from kubereduce.rpc.methods import Empty, Method, Reply, Request, Role
 from kubereduce.rpc.peer import CALL_SECONDS, Peer
 
 PATIENCE_SECONDS = 60.0
-_SHUN_SECONDS = 5.0
-_MAX_PAUSE_SECONDS = 0.2
+_STATUS_SECONDS = 10.0
+_FIRST_PAUSE_SECONDS, _PAUSE_SECONDS = 0.005, 0.2
 
 
 class Tunnels(Protocol):
@@ -37,8 +40,7 @@ class Connection:
         self.masters = list(masters)
         self.credentials = credentials
         self._tunnels = tunnels
-        self._leader = self.masters[0]
-        self._failed_at: dict[str, float] = {}
+        self._leader = masters[0] if len(masters) == 1 else None
         self._peers: dict[tuple[str, Role], Peer] = {}
         self._lock = threading.Lock()
         self._closed = False
@@ -55,30 +57,21 @@ class Connection:
         A try that was cut off may have taken effect, so every method of the master is safe to repeat.
         """
         give_up = time.monotonic() + patience
-        problems: dict[str, str] = {}
-        address, pause = self._leader, 0.005
+        pause = _FIRST_PAUSE_SECONDS
         while True:
-            hint = None
+            address = self._leader or self._find_leader(give_up, min(timeout, _STATUS_SECONDS))
             try:
-                reply = self.master(address).call(method, request, timeout)
-            except NotLeader as error:
-                problems[address], hint = str(error), error.leader
-            except Unreachable as error:
-                problems[address] = (self._tunnels and self._tunnels.problem(address)) or str(error)
-                self._failed_at[address] = time.monotonic()
-            else:
-                self._leader = address
-                return reply
-            untried = [master for master in self.masters if master not in problems]
-            if time.monotonic() < give_up:
-                address = self._next(address, hint)
-            elif untried:
-                address = untried[0]
-            else:
-                raise Unreachable("\n  ".join(["No master is serving.", *problems.values()]))
-            if address in problems:
-                time.sleep(pause)
-                pause = min(2 * pause, _MAX_PAUSE_SECONDS)
+                return self.master(address).call(method, request, timeout)
+            except (NotLeader, Unreachable) as error:
+                hint = error.leader if isinstance(error, NotLeader) else None
+                if hint and hint not in self.masters:  # masters were added after this process started
+                    self.masters = [*self.masters, hint]
+                if len(self.masters) > 1:
+                    self._leader = None
+                if time.monotonic() >= give_up and (self._leader or pause > _FIRST_PAUSE_SECONDS):
+                    raise _no_master([self._explain(address, error)]) from None
+            time.sleep(pause)
+            pause = min(2 * pause, _PAUSE_SECONDS)
 
     def master(self, address: str) -> Peer:
         return self._peer(address, Role.MASTER)
@@ -103,12 +96,42 @@ class Connection:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _next(self, last: str, hint: str | None) -> str:
-        """Dialling a dead node takes seconds, so one that just failed is passed over, even if hinted at."""
-        start = self.masters.index(last) + 1 if last in self.masters else 0
-        order = [*([hint] if hint else []), *self.masters[start:], *self.masters[:start]]
-        since = time.monotonic() - _SHUN_SECONDS
-        return next((a for a in order if self._failed_at.get(a, since) <= since), order[0])
+    def _find_leader(self, give_up: float, timeout: float) -> str:
+        """Asks all masters at once: a dead node takes seconds to fail, and others may still hint at it."""
+        answers: SimpleQueue[tuple[str, str | None]] = SimpleQueue()
+        found = threading.Event()
+
+        def ask(address: str) -> None:
+            while (problem := self._why_not_leading(address, timeout)) and time.monotonic() < give_up:
+                if self._closed or found.wait(_PAUSE_SECONDS):
+                    break
+            answers.put((address, problem))
+
+        masters, problems = self.masters, []
+        for address in masters:
+            threading.Thread(target=ask, args=(address,), daemon=True).start()
+        try:
+            for _ in masters:
+                address, problem = answers.get()
+                if problem is None:
+                    self._leader = address
+                    return address
+                problems.append(problem)
+        finally:
+            found.set()
+        raise _no_master(problems)
+
+    def _why_not_leading(self, address: str, timeout: float) -> str | None:
+        try:
+            status = self.master(address).call(STATUS, Empty(), timeout)
+        except KubereduceError as error:
+            return self._explain(address, error)
+        state = f"is not ready: {status.problem}" if status.problem else "does not lead"
+        return None if status.leading else f"{display_name(address)} {state}."
+
+    def _explain(self, address: str, error: KubereduceError) -> str:
+        broken = self._tunnels and isinstance(error, Unreachable) and self._tunnels.problem(address)
+        return broken or str(error)
 
     def _peer(self, address: str, role: Role) -> Peer:
         with self._lock:
@@ -118,3 +141,7 @@ class Connection:
                 tunnel = self._tunnels.target(address) if self._tunnels else None
                 self._peers[address, role] = Peer(address, role, self.credentials, tunnel)
             return self._peers[address, role]
+
+
+def _no_master(problems: list[str]) -> Unreachable:
+    return Unreachable("\n  ".join(["No master is serving.", *sorted(problems)]))

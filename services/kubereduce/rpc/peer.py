@@ -1,16 +1,17 @@
 """Calls to one server: a single try each, with a deadline, that fails with one of our own errors."""
 
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
 
 import grpc
 from msgspec import msgpack
 
 from kubereduce.errors import KubereduceError
-from kubereduce.names import split_address
+from kubereduce.names import display_name, split_address
 from kubereduce.rpc.credentials import Credentials
 from kubereduce.rpc.errors import Unreachable, WireError, unpack_error
 from kubereduce.rpc.methods import Download, Method, Reply, Request, Role, Upload
-from kubereduce.rpc.wire import DIRECT_OPTIONS, ERROR_HEADER, MAX_MESSAGE_BYTES, PATH_PREFIX, TUNNEL_OPTIONS
+from kubereduce.rpc.wire import ERROR_HEADER, MAX_MESSAGE_BYTES, PATH_PREFIX, channel_options
 
 CALL_SECONDS = 30.0
 STREAM_SECONDS = 3600.0
@@ -20,34 +21,30 @@ class Peer:
     """The server at `address`, which must prove that it has `role`. `tunnel` is dialled in its place."""
 
     def __init__(self, address: str, role: Role, credentials: Credentials, tunnel: str | None = None) -> None:
-        pod, target = split_address(address)
         self.address = address
-        self._name = pod or target
+        self._name = display_name(address)
         self._channel = grpc.secure_channel(
-            tunnel or target,
+            tunnel or split_address(address)[1],
             grpc.ssl_channel_credentials(credentials.ca, credentials.key, credentials.certificate),
-            [*(TUNNEL_OPTIONS if tunnel else DIRECT_OPTIONS), ("grpc.ssl_target_name_override", role.host)],
+            channel_options(role, tunnelled=tunnel is not None),
         )
 
     def call(self, method: Method[Request, Reply], request: Request, timeout: float = CALL_SECONDS) -> Reply:
         message = _encode(method.name, request)
-        try:
+        with self._explaining():
             reply: bytes = self._channel.unary_unary(PATH_PREFIX + method.name)(message, timeout)
-        except grpc.RpcError as error:
-            raise self._explain(error) from None
         return msgpack.decode(reply, type=method.reply)
 
     def download(
         self, method: Download[Request], request: Request, timeout: float = STREAM_SECONDS
     ) -> Generator[bytes, None, None]:
         message = _encode(method.name, request)
-        stream = self._channel.unary_stream(PATH_PREFIX + method.name)(message, timeout)
-        try:
-            yield from stream
-        except grpc.RpcError as error:
-            raise self._explain(error) from None
-        finally:
-            stream.cancel()
+        with self._explaining():
+            stream = self._channel.unary_stream(PATH_PREFIX + method.name)(message, timeout)
+            try:
+                yield from stream
+            finally:
+                stream.cancel()
 
     def upload(
         self,
@@ -68,15 +65,24 @@ class Peer:
                 failures.append(error)
 
         try:
-            reply: bytes = self._channel.stream_unary(PATH_PREFIX + method.name)(messages(), timeout)
-        except grpc.RpcError as error:
-            raise (failures[0] if failures else self._explain(error)) from None
-        if failures:
-            raise failures[0]
+            with self._explaining():
+                reply: bytes = self._channel.stream_unary(PATH_PREFIX + method.name)(messages(), timeout)
+        finally:
+            if failures:
+                raise failures[0] from None
         return msgpack.decode(reply, type=method.reply)
 
     def close(self) -> None:
         self._channel.close()
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except grpc.RpcError as error:
+            raise self._explain(error) from None
+        except ValueError as error:  # gRPC's word for a channel that another thread has closed
+            raise Unreachable(f"Cannot reach {self._name}: {error}") from None
 
     def _explain(self, error: grpc.RpcError) -> KubereduceError:
         for key, value in error.trailing_metadata() or ():

@@ -1,5 +1,7 @@
 """What both ends of a connection must agree on: paths, limits, keep-alive and back-off."""
 
+from kubereduce.rpc.methods import Role
+
 MAX_MESSAGE_BYTES = 64 << 20
 ERROR_HEADER = "kubereduce-error-bin"
 PATH_PREFIX = "/kubereduce.v1/"
@@ -42,8 +44,14 @@ _CHANNEL: Options = [
     ("grpc.use_local_subchannel_pool", 1),
 ]
 
-# A node that loses power closes no connection, so silence has to give it away, well inside a failover.
-# "min_reconnect_backoff" is gRPC's name for the time that connecting may take.
-DIRECT_OPTIONS: Options = [*_CHANNEL, *_keep_alive(2000, 4000), ("grpc.min_reconnect_backoff_ms", 3000)]
-# Through a tunnel, a ping queues behind data on a link that may be slow.
-TUNNEL_OPTIONS: Options = [*_CHANNEL, *_keep_alive(5000, 15_000), ("grpc.min_reconnect_backoff_ms", 10_000)]
+
+def channel_options(role: Role, tunnelled: bool) -> Options:
+    """A node that loses power closes no connection, so silence has to give it away, inside a failover."""
+    # Through a tunnel, a ping queues behind chunks on a link that may be slow.
+    patient = tunnelled and role is not Role.MASTER
+    return [
+        *_CHANNEL,
+        *(_keep_alive(5000, 15_000) if patient else _keep_alive(2000, 4000)),
+        ("grpc.min_reconnect_backoff_ms", 10_000 if tunnelled else 3000),  # the time that connecting may take
+        ("grpc.ssl_target_name_override", role.host),
+    ]

@@ -1,0 +1,148 @@
+"""Reaches pods from a machine that reaches only the API server: a local socket for each, port-forwarded.
+
+The `kubernetes` package's own port-forward hands nothing over while a download keeps coming.
+"""
+
+import asyncio
+import shutil
+import socket
+import ssl
+import tempfile
+import threading
+import weakref
+from contextlib import closing
+from functools import partial
+from http import HTTPStatus
+from urllib.parse import quote, urlsplit
+from urllib.request import proxy_bypass
+
+import aiohttp
+
+from kubereduce.kube.api import Api
+from kubereduce.names import split_address
+
+_PROTOCOL = "v4.channel.k8s.io"  # a message starts with its channel; a channel starts with the port's 2 bytes
+_DATA, _ERROR = 0, 1
+_READ_BYTES = 256 << 10
+_DIAL_SECONDS = 10
+
+
+class PortForwards:
+    """Each connection to a local socket gets a websocket of its own, so one that drops is dialled anew."""
+
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._tls = _tls_context(api)
+        self._folder = tempfile.mkdtemp(prefix="kubereduce-", dir="/tmp")  # short, and ours alone
+        self._remove_folder = weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+        self._sockets = 0
+        self._problems: dict[str, str] = {}
+        self._loop = asyncio.new_event_loop()
+        self._closing = asyncio.Event()
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def target(self, address: str) -> str:
+        self._sockets += 1
+        path = f"{self._folder}/{self._sockets}"
+        listener = socket.socket(socket.AF_UNIX)
+        listener.bind(path)
+        listener.listen()
+        asyncio.run_coroutine_threadsafe(self._listen(listener, address), self._loop)
+        return f"unix:{path}"
+
+    def problem(self, address: str) -> str | None:
+        return self._problems.get(address)
+
+    def close(self) -> None:
+        if self._remove_folder.alive:
+            self._remove_folder()
+            self._loop.call_soon_threadsafe(self._closing.set)
+
+    def _run(self) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._closing.wait())
+
+    async def _listen(self, listener: socket.socket, address: str) -> None:
+        forward = partial(self._forward, address)
+        with closing(await asyncio.start_unix_server(forward, sock=listener, limit=_READ_BYTES)):
+            await self._closing.wait()
+
+    async def _forward(
+        self, address: str, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        with closing(writer):
+            try:
+                async with aiohttp.ClientSession() as session:
+                    websocket = await asyncio.wait_for(self._dial(session, address), _DIAL_SECONDS)
+                    self._problems.pop(address, None)
+                    await _relay(reader, writer, websocket)
+            except (aiohttp.ClientError, OSError) as error:
+                self._problems[address] = f"Cannot reach {split_address(address)[0]}: {_cause(error)}"
+            except asyncio.CancelledError:
+                pass  # we are closing, and asyncio would log a handler that ends this way
+
+    async def _dial(self, session: aiohttp.ClientSession, address: str) -> aiohttp.ClientWebSocketResponse:
+        pod, target = split_address(address)
+        settings = self._api.configuration
+        return await session.ws_connect(
+            f"{settings.host}/api/v1/namespaces/{self._api.namespace}/pods/{quote(pod, safe='')}/portforward",
+            params={"ports": target.rpartition(":")[2]},
+            protocols=[_PROTOCOL],
+            headers=await asyncio.to_thread(self._api.headers),  # may run the kubeconfig's login command
+            ssl=self._tls,
+            server_hostname=settings.tls_server_name,
+            proxy=None if proxy_bypass(urlsplit(settings.host).netloc) else settings.proxy,
+        )
+
+
+async def _relay(
+    reader: asyncio.StreamReader, writer: asyncio.StreamWriter, websocket: aiohttp.ClientWebSocketResponse
+) -> None:
+    async def send() -> None:
+        while data := await reader.read(_READ_BYTES):
+            await websocket.send_bytes(bytes([_DATA]) + data)
+
+    async def receive() -> None:
+        opened: set[int] = set()
+        async for message in websocket:
+            if message.type is not aiohttp.WSMsgType.BINARY or not message.data:
+                continue
+            channel = message.data[0]
+            data = message.data[1 if channel in opened else 3 :]
+            opened.add(channel)
+            if channel == _ERROR and data:
+                raise ConnectionError(data.decode(errors="replace"))
+            writer.write(data)
+            await writer.drain()
+
+    directions = [asyncio.create_task(send()), asyncio.create_task(receive())]
+    try:
+        await next(asyncio.as_completed(directions))
+    finally:
+        for direction in directions:
+            direction.cancel()
+        await asyncio.gather(*directions, return_exceptions=True)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, TimeoutError):
+        return "the port-forward timed out."
+    if isinstance(error, aiohttp.WSServerHandshakeError):
+        if error.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            return "you may not port-forward to it. docs/submit.md lists the rights that a user needs."
+        if error.status == HTTPStatus.NOT_FOUND:
+            return "there is no such pod."
+        return f"the API server answered the port-forward with {error.status}. Is the pod running?"
+    return str(error)
+
+
+def _tls_context(api: Api) -> ssl.SSLContext:
+    settings = api.configuration
+    context = ssl.create_default_context(cafile=settings.ssl_ca_cert)
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13 turns down CAs that kubectl accepts
+    if not settings.verify_ssl:
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+    if settings.cert_file:
+        context.load_cert_chain(settings.cert_file, settings.key_file)
+    return context
