@@ -45,7 +45,7 @@ def _overview() -> list[Panel]:
             "A job stays for an hour after it ends. `kubereduce job report NAME` says what cost it most.",
             {"mapreduce_job": "Job", "phase": "Phase"},
             {
-                heading: (unit, f"({expression}) * on (mapreduce_job) group_right {phase}")
+                heading: (unit, f"({expression}) * on (mapreduce_job) group_right () {phase}")
                 for heading, (unit, expression) in columns.items()
             },
         ),

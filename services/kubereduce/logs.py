@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import os
 import sys
 import threading
@@ -49,12 +50,12 @@ class _JsonLines(logging.Formatter):
             line[f"{name}_" if name in line else name] = _plain(value)
         if record.exc_info:
             line["traceback"] = _plain(self.formatException(record.exc_info))
-        return json.dumps(line, ensure_ascii=False)
+        return json.dumps(line)
 
 
 def _plain(value: object) -> object:
     """A value that JSON can hold. A file name may carry lone surrogates, which UTF-8 cannot."""
-    if value is None or isinstance(value, int | float):
+    if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
         return value
     if isinstance(value, list | tuple | set | frozenset):
         return [_plain(item) for item in value]

@@ -68,7 +68,7 @@ CAUSES = {
     "A task ran out of memory": ({"change": one_overflow}, "map task 3"),
     "Map output was out of reach": ({"change": one_failed_fetch}, "1 map task ran again"),
     "A worker was lost": (
-        {"lose": [("w-1", 5)]},
+        {"workers": ["w-0", "w-1@10.0.0.7:7070", "w-2", "w-3"], "lose": [("w-1@10.0.0.7:7070", 5)]},
         "w-1 on node-1 was lost at 5.0 s. That cut off 2 running tasks and took the output of 4 finished",
     ),
 }

@@ -50,7 +50,7 @@ def _longest_task(run: Run, stage: Stage, explained: set[str]) -> Finding | None
             return _hot_key(stage, longest, took, cost) or Finding(
                 "Uneven partitions",
                 f"{took} It got {counted(stats.records_in, 'record')}, against {usual:,.0f}.",
-                "Use more --reducers, or a partitioner that spreads the keys evenly.",
+                "Use more `--reducers`, or a partitioner that spreads the keys evenly.",
                 cost,
                 [longest],
             )
@@ -103,14 +103,14 @@ def _too_few_tasks(run: Run, stage: Stage) -> Finding | None:
     if stage.kind == "map":
         source = f"The longest read {printable(longest.attempt.path)}."
         return Finding("Too few splits", f"{idle} {source}", _splitting_advice(longest), cost, [longest])
-    too_few = Finding("Too few reducers", idle, f"Use --reducers {stage.slots}.", cost, [longest])
+    too_few = Finding("Too few reducers", idle, f"Use `--reducers {stage.slots}`.", cost, [longest])
     return (tasks == 1 and _hot_key(stage, longest, idle, cost)) or too_few
 
 
 def _splitting_advice(span: Span) -> str:
     if span.attempt.path.lower().endswith(_COMPRESSED):
         return _UNSPLITTABLE
-    return "Use a smaller --split-size. A Parquet row group, or a file in the `file` format, is never split."
+    return "Lower `--split-size`. A Parquet row group, or a file in the `file` format, is never split."
 
 
 def _slow_nodes(run: Run) -> Iterator[Finding]:

@@ -79,7 +79,7 @@ def _spilling(run: Run) -> Iterator[Finding]:
             "Spilling",
             f"{counted(len(spilled), 'task')} outgrew {format_size(run.history.spec.memory_bytes)} of memory "
             f"and spilled to disk {counted(spills, 'time')}.",
-            "A spill is written and read once more. Raise --memory, lower --split-size, or add a combiner.",
+            "A spill costs a write and a read. Raise `--memory`, lower `--split-size`, or add a combiner.",
         )
 
 
@@ -102,5 +102,5 @@ def _plain_work(run: Run) -> Iterator[Finding]:
         yield Finding(
             "Nothing stands out",
             f"The longest stage was {stage.name}, at {duration(stage.end - stage.start)}.",
-            "To go faster, add workers, or do that stage's work in bulk with @batch.",
+            "To go faster, add workers, or do that stage's work in bulk with `@batch`.",
         )

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 
 from kubereduce.report.finding import Finding
 from kubereduce.report.run import Run, Span
-from kubereduce.report.words import counted, duration, printable
+from kubereduce.report.words import counted, duration, printable, worker_name
 
 _NAMED_WORKERS = 3
 _FAILURES = {
     "code": (
         "The job's code raised",
-        "Fix the error; --max-bad-records skips records that make a mapper raise.",
+        "Fix the error; `--max-bad-records` skips records that make a mapper raise.",
     ),
     "input": ("Input could not be read", "No retry can help. The message names the cause."),
     "system": ("A disk or a server failed", "Check the workers' disks and the file system's health."),
     "crash": ("A task process died", "Look for an exit, a signal, or a crash in a native library."),
-    "memory": ("A task ran out of memory", "Raise --memory, or hold less at once: values can be streamed."),
+    "memory": ("A task ran out of memory", "Raise `--memory`, or hold less at once: values can be streamed."),
 }
 
 
@@ -29,7 +29,7 @@ def lost_workers(run: Run) -> Iterator[Finding]:
         return
     workers = [gone[name] for name in dict.fromkeys(span.attempt.worker for span in cut + redone)]
     losses = [
-        f"{printable(worker.name)}{f' on {printable(worker.node)}' if worker.node else ''} "
+        f"{worker_name(worker.name)}{f' on {printable(worker.node)}' if worker.node else ''} "
         f"was lost at {duration((worker.lost or 0) - run.history.summary.started)}"
         for worker in workers[:_NAMED_WORKERS]
     ]
@@ -38,7 +38,7 @@ def lost_workers(run: Run) -> Iterator[Finding]:
     wasted = _seconds(cut + redone)
     yield Finding(
         "A worker was lost" if len(workers) == 1 else f"{len(workers)} workers were lost",
-        f"The worker {'; '.join(losses)}. That cut off {counted(len(cut), 'running task')} "
+        f"{'; '.join(losses)}. That cut off {counted(len(cut), 'running task')} "
         f"and took the output of {counted(len(redone), 'finished task')}, "
         f"so {duration(wasted)} of work had to be done again.",
         "The result is not affected. `kubectl get events` tells an eviction from a failed node.",
@@ -58,7 +58,7 @@ def failed_attempts(run: Run) -> Iterator[Finding]:
         yield Finding(
             title,
             f"{counted(len(spans), 'attempt')} failed, after {duration(_seconds(spans))} of work. "
-            f"The last was of {run.name(last)}, on {printable(last.attempt.worker)}.",
+            f"The last was of {run.name(last)}, on {worker_name(last.attempt.worker)}.",
             advice,
             _seconds(spans) / run.slots,
             spans,

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from kubereduce.report.run import Run
-from kubereduce.report.words import counted, duration, printable, printable_lines
+from kubereduce.report.words import counted, duration, printable, printable_lines, worker_name
 from kubereduce.sizes import format_size
 
 _PLACES = {"node": "the worker's node", "rack": "its rack", "remote": "further away"}
@@ -100,7 +100,7 @@ def failures(run: Run) -> list[tuple[str, str]]:
     return [
         (
             f"{counted(count, 'attempt')}: {run.name(example[message])}, "
-            f"on {printable(example[message].attempt.worker)}",
+            f"on {worker_name(example[message].attempt.worker)}",
             printable_lines(message),
         )
         for message, count in Counter(span.attempt.message for span in failed).most_common(_MOST_FAILURES)

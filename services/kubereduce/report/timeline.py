@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 from kubereduce.report.charts import BLUE, GREEN, GREY, INK, PINK, RED, YELLOW, drawing, svg
 from kubereduce.report.finding import Finding
 from kubereduce.report.run import Run, Span
-from kubereduce.report.words import printable
+from kubereduce.report.words import printable, worker_name
 
 _COLOURS = {
     "plan, sample, publish": GREY,
@@ -122,7 +122,7 @@ def _draw_marks(axes: Axes, run: Run, lanes: _Lanes) -> Iterator[Artist]:
 def _name_workers(axes: Axes, run: Run, lanes: _Lanes) -> None:
     nodes = {worker.name: printable(worker.node, 30) for worker in run.history.workers}
     named = list(lanes.bands.items())[:: -(-len(lanes.bands) // _MOST_NAMES)]
-    labels = [printable(name, 30) + (f" · {nodes[name]}" if nodes[name] else "") for name, _ in named]
+    labels = [worker_name(name, 30) + (f" · {nodes[name]}" if nodes[name] else "") for name, _ in named]
     axes.set_yticks([(band.start + band.stop - 1) / 2 for _, band in named], labels)
     axes.tick_params(axis="y", length=0)
     if len(named) == len(lanes.bands):
@@ -155,7 +155,7 @@ def _point_at_causes(axes: Axes, run: Run, lanes: _Lanes, findings: list[Finding
         axes.text(
             middle,
             lanes.of(span),
-            f"{number}  {finding.title}",
+            f"{number}. {finding.title}",
             ha="left" if share < 0.08 else "right" if share > 0.92 else "center",
             va="center",
             color="white",

@@ -1,5 +1,6 @@
 """How the report spells numbers, times and the user's own text."""
 
+from kubereduce.names import split_address
 from kubereduce.scheduler.history import Attempt
 
 
@@ -28,6 +29,11 @@ def duration(seconds: float) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def worker_name(worker: str, limit: int = 64) -> str:
+    """On a cluster a worker is known by its address, of which people know only the pod's name."""
+    return printable(split_address(worker)[0] or worker, limit)
 
 
 def task_name(attempt: Attempt, steps: int) -> str:
