@@ -20,7 +20,9 @@ class DamagedFrame(KubereduceError):
 def write_frame(file: IO[bytes], columns: Sequence[Column]) -> int:
     """Returns the bytes written. The columns have one length, and any types."""
     header, body = encode_frame(columns)
-    return file.write(header) + file.write(body)
+    file.write(header)
+    file.write(body)
+    return len(header) + len(body)
 
 
 def encode_frame(columns: Sequence[Column]) -> tuple[bytes, pa.Buffer]:

@@ -20,13 +20,12 @@ class BadRecords:
     def __init__(self, limit: int) -> None:
         self.limit = limit
         self.skipped: list[BadRecord] = []
+        self._too_many = f"That is more bad records than --max-bad-records {limit} allows."
 
     def unparsed(self, record: BadRecord) -> None:
         if len(self.skipped) >= self.limit:
-            past = (
-                f" That is more bad records than --max-bad-records {self.limit} allows." if self.limit else ""
-            )
-            raise InputError(f"{record.reason}{past}")
+            past = f"\n{self._too_many}" if self.limit else ""
+            raise InputError(f"{record.path} at offset {record.position}: {record.reason}{past}")
         self.skipped.append(record)
 
     def skipping(self, mapper: Function, feed: Feed) -> Function:
@@ -39,7 +38,7 @@ class BadRecords:
                 if isinstance(error, MemoryError):
                     raise
                 if len(self.skipped) >= self.limit:
-                    error.add_note(f"That is more bad records than --max-bad-records {self.limit} allows.")
+                    error.add_note(self._too_many)
                     raise
                 reason = traceback.format_exception_only(error)[-1].strip()
                 position = key if type(key) is int else feed.index
