@@ -19,6 +19,7 @@ class JobSetup(Message, frozen=True):
 
 class Described(Message, frozen=True):
     setup: JobSetup | None  # None: the job needs no workers
+    ended: bool = False  # or unknown; as against suspended
 
 
 class SetupFailed(Message, frozen=True):

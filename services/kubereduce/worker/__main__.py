@@ -10,13 +10,14 @@ from kubereduce import logs, names
 from kubereduce.connect import from_environment
 from kubereduce.errors import KubereduceError
 from kubereduce.metrics import worker as metrics
+from kubereduce.rpc.connection import Connection
 from kubereduce.rpc.jobs import JobRef
 from kubereduce.rpc.server import Server
 from kubereduce.rpc.workers import DESCRIBE_JOB, SETUP_FAILED, SetupFailed, Worker
+from kubereduce.tasks import JobContext
 from kubereduce.worker import shuffle
 from kubereduce.worker.agent import Agent, call_patiently
 from kubereduce.worker.environment import prepare_environment
-from kubereduce.worker.site import ADDRESS_VARIABLE
 
 log = logs.Log("kubereduce.worker")
 
@@ -38,13 +39,28 @@ def work(socket: str | None) -> None:
     listen = f"unix:{socket}" if socket else names.any_address(names.RPC_PORT)
     server = Server(listen, master.credentials, [shuffle.route(uid, folder)]).start()
     try:
-        environment = prepare_environment(root, setup) | {ADDRESS_VARIABLE: address}
-        Agent(master, setup.context, worker).run(folder, environment)
+        Agent(master, prepare_environment(root, setup, address), worker).run(folder)
     except KubereduceError as error:
         master.call(SETUP_FAILED, SetupFailed(uid, pod, str(error)))
         raise
     finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
         server.stop()
+        _discard_staging(master, setup.context)
+
+
+def _discard_staging(master: Connection, job: JobContext) -> None:
+    """The master clears up in the DFS, but holds no credentials for an object store."""
+    if job.spec.output.path.startswith("dfs://"):
+        return
+    try:
+        if master.call(DESCRIBE_JOB, JobRef(job.id), timeout=1, patience=0).ended:
+            from kubereduce.formats.publish import discard
+
+            os.environ.update(job.spec.env)
+            discard(job)
+    except Exception as error:
+        log.warning("staged files may be left", output=job.spec.output.path, cause=str(error))
 
 
 def main() -> int:

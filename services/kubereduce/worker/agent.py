@@ -46,7 +46,7 @@ class Agent:
         self._outbox = Outbox(job.id, worker.address)
         metrics.RUNNING.set_function(lambda: self._outbox.running)
 
-    def run(self, folder: Path, environment: dict[str, str]) -> None:
+    def run(self, folder: Path) -> None:
         """Returns when the job needs this worker no more."""
         memory = container_memory()
         with Supervisor(
@@ -56,7 +56,6 @@ class Agent:
             on_event=self._outbox.add_event,
             on_print=self._outbox.add_print,
             site="kubereduce.worker.site:ClusterSite",
-            env=environment,
             total_memory=memory and memory - _OWN_MEMORY,
         ) as supervisor:
             try:

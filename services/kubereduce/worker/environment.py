@@ -1,4 +1,4 @@
-"""Gives tasks a home, a temporary folder and the job's packages, in the one folder that can be written."""
+"""Gives tasks a home and the job's packages, in the one folder that can be written."""
 
 import os
 import site
@@ -7,32 +7,35 @@ import sysconfig
 import venv
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from kubereduce.errors import KubereduceError
 from kubereduce.logs import Log
 from kubereduce.rpc.workers import JobSetup
+from kubereduce.tasks import JobContext
+from kubereduce.worker.site import ADDRESS_VARIABLE
 
 log = Log(__name__)
 
 _PIP_LINES = 20
 
 
-def prepare_environment(root: Path, setup: JobSetup) -> dict[str, str]:
-    """Returns the variables that task processes need."""
-    variables = {"HOME": str(root / "home"), "TMPDIR": str(root / "tmp")}
-    for folder in variables.values():
-        Path(folder).mkdir(exist_ok=True)
+def prepare_environment(root: Path, setup: JobSetup, address: str) -> JobContext:
+    """Returns the job with all the variables that its task processes need."""
+    job, home = setup.context, root / "home"
+    home.mkdir(exist_ok=True)
+    variables = {"HOME": str(home)} | job.spec.env | {ADDRESS_VARIABLE: address}
     if setup.requirements.strip():
-        inherited = os.environ | variables | setup.context.spec.env
+        inherited = os.environ | {"TMPDIR": str(home)} | variables
         variables |= _install(setup.requirements, root / "packages", inherited)
-    return variables
+    return replace(job, spec=replace(job.spec, env=variables))
 
 
 def _install(requirements: str, folder: Path, inherited: dict[str, str]) -> dict[str, str]:
     """Into a virtual environment that sees the image's packages, so pip adds only what they lack."""
     venv.create(folder, symlinks=True)
     packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
-    link = packages / "image.pth"
-    link.write_text("\n".join(site.getsitepackages()))
+    (packages / "image.pth").write_text("\n".join(site.getsitepackages()))
     listing = folder / "requirements.txt"
     listing.write_text(requirements, encoding="utf-8")
     log.info("installing requirements")

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from kubereduce.dfs.paths import SCRATCH, normalize
 from kubereduce.errors import OptionError
 from kubereduce.spec import JobSpec
+from kubereduce.uploads import upload_folder
 
 SCRATCH_PREFIX = f"{SCRATCH}/job-"
 
@@ -35,6 +36,11 @@ def in_dfs(path: str) -> str | None:
 
 def all_in_dfs(paths: Iterable[str]) -> list[str]:
     return [inside for path in paths if (inside := in_dfs(path))]
+
+
+def uploads_of(spec: JobSpec) -> list[str]:
+    named = [*spec.input.paths, spec.output.path, *spec.files, spec.code.path or ""]
+    return sorted({folder for path in named if (folder := upload_folder(path))})
 
 
 def for_tasks(spec: JobSpec, uid: str) -> tuple[JobSpec, list[tuple[str, str]]]:

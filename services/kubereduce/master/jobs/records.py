@@ -20,11 +20,13 @@ class Running(Struct, tag=True):
     requirements: str
     slots: int
     suspended: bool
+    uploads: list[str]  # folders that `submit` made for the job
 
 
 class Over(Struct, tag=True):
     name: str
     summary: Summary
+    uploads: list[str]
 
 
 def stored_jobs(journal: Journal) -> Iterator[tuple[str, Running | Over]]:

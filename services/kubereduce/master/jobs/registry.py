@@ -16,8 +16,11 @@ from kubereduce.metrics import jobs as metrics
 from kubereduce.rpc.files import COPY
 from kubereduce.rpc.jobs import JobList, JobStatus, SyncJob, UnknownJob
 from kubereduce.scheduler.events import Aborted
+from kubereduce.uploads import UPLOADS_PREFIX
 
 log = Log(__name__)
+
+_UNCLAIMED_SECONDS = 24 * 3600
 
 
 class Registry:
@@ -27,6 +30,7 @@ class Registry:
         self.over: dict[str, Over] = {}
         self.changed = threading.Condition(term.journal.lock)
         self._changes = 0
+        self._unclaimed_since: dict[str, float] = {}
         self._announced: list[JobStatus] = []
         for uid, record in list(stored_jobs(term.journal)):
             if isinstance(record, Over):
@@ -45,7 +49,9 @@ class Registry:
             self._start(request)
 
     def forget(self, uid: str) -> None:
-        if self.over.pop(uid, None):
+        if over := self.over.pop(uid, None):
+            for folder in set(over.uploads) - self._uploads():
+                self._files.remove_scratch(folder)
             self._announce()
 
     def ended_job(self, uid: str) -> Over:
@@ -72,12 +78,20 @@ class Registry:
             self._announced = statuses
             self._announce()
 
-    def sweep_scratch(self) -> None:
-        """An attempt that was paused or cut off may write to its job's folder after the job has ended."""
-        for folder in self._files.scratch_folders():
-            uid = folder.removeprefix(paths.SCRATCH_PREFIX)
-            if uid != folder and uid not in self.running:
+    def sweep_scratch(self, now: float) -> None:
+        """A paused attempt may write after its job has ended, and a `submit` may die before it has a job."""
+        folders, named = self._files.scratch_folders(), self._uploads()
+        unclaimed = [each for each in folders if each.startswith(UPLOADS_PREFIX) and each not in named]
+        self._unclaimed_since = {each: self._unclaimed_since.get(each, now) for each in unclaimed}
+        in_use = {paths.scratch_folder(uid) for uid in self.running}
+        for folder in folders:
+            left_by_job = folder.startswith(paths.SCRATCH_PREFIX) and folder not in in_use
+            if left_by_job or now - self._unclaimed_since.get(folder, now) > _UNCLAIMED_SECONDS:
                 self._files.remove_scratch(folder)
+
+    def _uploads(self) -> set[str]:
+        records: list[Running | Over] = [*self.over.values(), *(job.record for job in self.running.values())]
+        return {folder for record in records for folder in record.uploads}
 
     def _start(self, request: SyncJob) -> None:
         spec, problem = request.spec, None
@@ -90,9 +104,9 @@ class Registry:
         except KubereduceError as error:
             problem = str(error)
         log.info("job started", job=request.name, uid=request.uid)
-        job = self._add(
-            request.uid, Running(request.name, spec, request.requirements, request.slots, request.suspend)
-        )
+        uploads = paths.uploads_of(request.spec)
+        record = Running(request.name, spec, request.requirements, request.slots, request.suspend, uploads)
+        job = self._add(request.uid, record)
         job.begin()
         if problem:
             job.handle(Aborted(problem))

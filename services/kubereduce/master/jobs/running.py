@@ -187,7 +187,7 @@ class RunningJob:
 
     def _end(self) -> None:
         self.ended = True
-        over = Over(self.record.name, self.summary())
+        over = Over(self.record.name, self.summary(), self.record.uploads)
         self._shelf.put_record(over)
         self._shelf.put_history(self.history())
         for key in self._save_keys:

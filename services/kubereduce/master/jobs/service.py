@@ -52,7 +52,7 @@ class JobsService:
             if now - self._announced >= _ANNOUNCE_SECONDS:
                 self._announced = now
                 self._jobs.announce_progress()
-                self._jobs.sweep_scratch()
+                self._jobs.sweep_scratch(now)
 
     def _totals(self) -> list[metrics.Job]:
         with self._journal.lock:
@@ -123,7 +123,7 @@ class JobsService:
         with self._journal.transaction():
             job = self._jobs.running.get(request.uid)
             if job is None or not job.needs_workers:
-                return workers.Described(None)
+                return workers.Described(None, ended=job is None)
             context = JobContext(job.uid, job.record.spec, paths.as_url(paths.scratch_folder(job.uid)))
             return workers.Described(workers.JobSetup(context, job.record.requirements))
 
