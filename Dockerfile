@@ -16,7 +16,7 @@ extras = project['optional-dependencies']; \
 print(*project['dependencies'], *extras['s3'], *extras['mrjob'], sep='\n')" > requirements.txt \
     && pip install --constraint requirements.lock --requirement requirements.txt \
     && cd "$(python -c 'import site; print(site.getsitepackages()[0])')" \
-    && rm -rf pyarrow/include pyarrow/tests matplotlib/tests numpy/tests numpy/*/tests
+    && rm -rf kubernetes/aio pyarrow/include pyarrow/tests matplotlib/tests numpy/tests numpy/*/tests
 
 COPY README.md ./
 COPY operator operator

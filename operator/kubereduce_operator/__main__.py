@@ -1,0 +1,57 @@
+"""Starts the operator: its watches, its passes and its metrics."""
+
+import argparse
+import threading
+
+import kopf
+
+from kubereduce import logs
+from kubereduce.metrics import PORT
+from kubereduce.metrics import operator as metrics
+from kubereduce.resources import DFSClusterSpec
+from kubereduce_operator import watch
+from kubereduce_operator.api import Api, log_in
+from kubereduce_operator.cluster_pass import ClusterPass
+from kubereduce_operator.job_pass import JobPass
+from kubereduce_operator.objects import Pod
+from kubereduce_operator.plan.pods import Image, label_racks
+from kubereduce_operator.world import World
+
+_CLUSTER_THREADS, _JOB_THREADS = 4, 8
+
+
+def label_own_rack(world: World, namespace: str, name: str) -> None:
+    api = Api(world.session, namespace)
+    if pod := api.get("Pod", name, Pod):
+        for label in label_racks([pod], world.nodes({pod.spec.node_name}), DFSClusterSpec().rack_label):
+            api.merge(label.kind, label.name, label.patch)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="kubereduce_operator", description=__doc__)
+    parser.add_argument("--image", required=True, help="the default for servers and workers")
+    parser.add_argument("--pull-policy", default="IfNotPresent")
+    parser.add_argument("--pull-secret", action="append", default=[])
+    parser.add_argument("--namespace", action="append", required=True, help="to watch")
+    parser.add_argument("--pod", required=True, metavar="NAMESPACE/NAME", help="the operator's own")
+    options = parser.parse_args()
+
+    logs.configure()
+    image = Image(options.image, options.pull_policy, tuple(options.pull_secret))
+    world = World(log_in(_CLUSTER_THREADS + _JOB_THREADS), image)
+    watching = threading.Event()
+    metrics.serve(PORT, watching.is_set)
+    label_own_rack(world, *options.pod.split("/"))
+    world.clusters.start(ClusterPass(world), _CLUSTER_THREADS)
+    world.jobs.start(JobPass(world), _JOB_THREADS)
+    kopf.run(
+        registry=watch.registry(world),
+        settings=watch.settings(),
+        namespaces=options.namespace,
+        standalone=True,
+        ready_flag=watching,
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,87 @@
+"""The life of one worker slot: when its pod is given up, and what that is charged to."""
+
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from kubereduce.resources import Placement, WorkerSlot
+from kubereduce_operator.objects import Node, Pod
+from kubereduce_operator.plan.conditions import Finding, obstacle, seconds_since, shorten, stamp
+
+MAX_CRASHES = 5
+MAX_DISK_EVICTIONS = 3
+SILENCE_SECONDS = 20  # after the master has given a worker up; long enough for it to find a new master
+_REJECTED_SECONDS = 2
+_DISK_WORDS = ("ephemeral", "emptydir", "diskpressure")
+
+
+def review(
+    slot: WorkerSlot, pod: Pod | None, nodes: Mapping[str, Node], heard: Collection[str], now: datetime
+) -> tuple[WorkerSlot, str | None]:
+    """The slot as it now stands and, if its pod is given up, why. `heard` is whom the master hears."""
+    if slot.pod is None:
+        return slot, None
+    if pod is None:
+        return _vacant(slot), None
+    if pod.status.reason == "Evicted" and any(word in pod.status.message.lower() for word in _DISK_WORDS):
+        cause = f"Pod {pod.name} was evicted: {pod.status.message}"
+        return replace(
+            _vacant(slot, "Preferred"), disk_evictions=slot.disk_evictions + 1, last_failure=cause
+        ), cause
+    if pod.deleting or pod.status.condition("DisruptionTarget"):
+        return _vacant(slot), f"Pod {pod.name} was deleted or evicted."
+    if pod.status.phase == "Failed" and pod.status.reason:  # the kubelet's doing, not the container's
+        cause = f"Pod {pod.name} was turned away by its node: {pod.status.message}"
+        later = stamp(now + timedelta(seconds=_REJECTED_SECONDS))
+        return replace(_vacant(slot, "Preferred"), not_before=later, last_failure=cause), cause
+    if pod.main.terminated or pod.status.phase == "Failed":
+        return _crashed(slot, pod, now)
+    if pod.unschedulable and slot.node and slot.placement == "Pinned":
+        return _vacant(slot, "Preferred"), f"Pod {pod.name} does not fit on {slot.node}, so it is unpinned."
+    node = pod.spec.node_name
+    if node and not (node in nodes and nodes[node].ready):
+        return replace(_vacant(slot, "Avoided"), node=node), f"Pod {pod.name} was on {node}, which is down."
+    if pod.name in heard:
+        return replace(slot, joined=True, silent_since=None), None
+    if slot.silent_since and seconds_since(slot.silent_since, now) >= SILENCE_SECONDS:
+        return replace(_vacant(slot, "Avoided"), node=node), f"Pod {pod.name} stopped answering the master."
+    return replace(slot, silent_since=(slot.silent_since or stamp(now)) if slot.joined else None), None
+
+
+def wait_seconds(slot: WorkerSlot, now: datetime) -> float | None:
+    """Until the slot should get a pod; None if it has one, or has used up its crashes."""
+    if slot.pod or slot.crashes >= MAX_CRASHES:
+        return None
+    return max(0.0, -seconds_since(slot.not_before, now)) if slot.not_before else 0.0
+
+
+def _vacant(slot: WorkerSlot, placement: Placement | None = None) -> WorkerSlot:
+    if placement is None or (slot.placement, placement) == ("Avoided", "Preferred"):
+        placement = slot.placement
+    return replace(slot, pod=None, placement=placement, joined=False, silent_since=None)
+
+
+def _crashed(slot: WorkerSlot, pod: Pod, now: datetime) -> tuple[WorkerSlot, str]:
+    found = obstacle(pod)
+    cause = shorten(found.message, 1000) if found else f"Pod {pod.name} exited before the job had ended."
+    later = stamp(now + timedelta(seconds=2**slot.crashes))
+    return replace(
+        _vacant(slot, "Preferred"), crashes=slot.crashes + 1, not_before=later, last_failure=cause
+    ), cause
+
+
+def failure(slots: Sequence[WorkerSlot]) -> Finding | None:
+    """A slot that keeps crashing is left empty, and the job runs on while any other slot can."""
+    for slot in slots:
+        if slot.disk_evictions >= MAX_DISK_EVICTIONS:
+            return Finding(
+                "OutOfDisk",
+                f"A worker outgrew its disk {slot.disk_evictions} times. Map output stays on workers' disks: "
+                f"use more workers, a combiner, or a larger `work` volume. {slot.last_failure}",
+            )
+    if slots and all(slot.crashes >= MAX_CRASHES for slot in slots):
+        return Finding(
+            "WorkersCrashing", f"Each worker crashed {MAX_CRASHES} times. {slots[-1].last_failure}"
+        )
+    return None

@@ -1,0 +1,53 @@
+"""What all passes share. None of it must outlive the process: a new operator reads it all again."""
+
+import threading
+import time
+
+from kubernetes.client import ApiClient
+
+from kubereduce_operator.api import Api
+from kubereduce_operator.masters import Links
+from kubereduce_operator.objects import Node
+from kubereduce_operator.plan.pods import Image
+from kubereduce_operator.work_queue import Key, WorkQueue
+
+_NODES_SECONDS = 60.0
+
+
+class World:
+    def __init__(self, session: ApiClient, image: Image) -> None:
+        self.session = session
+        self.image = image
+        self.clusters, self.jobs = WorkQueue(), WorkQueue()
+        self.links = Links(self._master_changed)
+        self._started = time.monotonic()
+        self._nodes: dict[str, Node] = {}
+        self._nodes_expire = 0.0
+        self._nodes_lock = threading.Lock()
+
+    @property
+    def uptime(self) -> float:
+        return time.monotonic() - self._started
+
+    def nodes(self, including: set[str]) -> dict[str, Node]:
+        """The one read that is kept between passes, since it is large. A node that is new is never missed."""
+        with self._nodes_lock:
+            if time.monotonic() >= self._nodes_expire or including - {""} - set(self._nodes):
+                self._nodes_expire = time.monotonic() + _NODES_SECONDS
+                try:
+                    self._nodes = {node.name: node for node in Api(self.session).find("Node", Node)}
+                except Exception:
+                    self._nodes_expire = 0.0
+                    raise
+            return self._nodes
+
+    def nodes_changed(self) -> None:
+        self._nodes_expire = 0.0
+        self.clusters.add_all()
+
+    def _master_changed(self, cluster: Key, job: str | None) -> None:
+        if job is None:
+            self.clusters.add(cluster)
+            self.jobs.add_all(cluster.namespace)
+        else:
+            self.jobs.add(Key(cluster.namespace, job))
