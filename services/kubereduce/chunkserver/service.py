@@ -1,0 +1,123 @@
+"""Answers reads, and takes its place in a chain of writes."""
+
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from queue import SimpleQueue
+
+from kubereduce.chunkserver.store import ChunkStore
+from kubereduce.dfs.blocks import BadBlock, Frames, pack
+from kubereduce.dfs.errors import DFSError, InvalidRequest
+from kubereduce.dfs.messages import Server
+from kubereduce.errors import KubereduceError
+from kubereduce.metrics import chunkserver as metrics
+from kubereduce.rpc.chunks import READ, VERIFY, WRITE, ChainBroken, ChunkIds, Read, Write
+from kubereduce.rpc.connection import Connection
+from kubereduce.rpc.errors import Unreachable
+from kubereduce.rpc.methods import Caller, Empty, Route
+
+_FRAMES_AHEAD = 2
+_STALL_SECONDS = 120.0  # for a server that answers pings while its disk hangs
+_MAX_RELAYS = 2048
+
+
+class ChunkService:
+    def __init__(self, server: Server, store: ChunkStore, connection: Connection) -> None:
+        self._server = server
+        self._store = store
+        self._connection = connection
+        self._relays = ThreadPoolExecutor(_MAX_RELAYS, thread_name_prefix="relay")
+
+    def routes(self) -> list[Route]:
+        return [WRITE.route(self._write), READ.route(self._read), VERIFY.route(self._verify)]
+
+    def _write(self, request: Write, frames: Iterator[bytes], _: Caller) -> Empty:
+        if not request.chain or any(not 0 <= chunk < 2**63 or size < 1 for chunk, size in request.chunks):
+            raise InvalidRequest("a write needs a chain, and chunks of at least one byte")
+        addressee, *rest = request.chain
+        if addressee.id != self._server.id:
+            raise ChainBroken(f"{addressee.name} has left its address, or lost its disk", addressee.id)
+        if any(self._store.holds(chunk) for chunk, _ in request.chunks):
+            raise InvalidRequest("a chunk is written once, and this one exists")
+        if not rest:
+            self._keep(request, frames)
+            return Empty()
+        relay = _Relay(self._relays, self._connection, Write(rest, request.chunks))
+        try:
+            self._keep(request, map(relay.pass_on, frames))
+        except BaseException:
+            relay.break_off()
+            raise
+        relay.finish()
+        return Empty()
+
+    def _keep(self, request: Write, frames: Iterator[bytes]) -> None:
+        stream = Frames(frames)
+        try:
+            self._store.write((chunk, stream.take(size)) for chunk, size in request.chunks)
+        except ChainBroken:
+            raise
+        except BadBlock as error:
+            raise ChainBroken(f"{self._server.name} was sent bad data: {error}", self._server.id) from None
+        except (DFSError, Unreachable) as error:
+            raise ChainBroken(str(error), self._server.id) from None
+
+    def _read(self, request: Read, _: Caller) -> Iterator[bytes]:
+        if any(min(wanted.chunk, wanted.offset, wanted.length) < 0 for wanted in request.ranges):
+            raise InvalidRequest("a range may not be negative")
+        frames = (
+            frame
+            for wanted in request.ranges
+            for frame in self._store.read(wanted.chunk, wanted.offset, wanted.length)
+        )
+        for frame in pack(frames) if len(request.ranges) > 1 else frames:
+            metrics.READ_BYTES.inc(len(frame))
+            yield frame
+
+    def _verify(self, request: ChunkIds, _: Caller) -> ChunkIds:
+        return ChunkIds([chunk for chunk in request.chunks if not self._store.verify(chunk)])
+
+
+class _Relay:
+    """Sends frames to the next server of a chain while this one writes them."""
+
+    def __init__(self, threads: ThreadPoolExecutor, connection: Connection, request: Write) -> None:
+        self._next = request.chain[0]
+        self._frames: SimpleQueue[bytes | None] = SimpleQueue()
+        self._room = threading.Semaphore(_FRAMES_AHEAD)
+        peer = connection.chunkserver(self._next.address)
+        self._reply: Future[Empty] = threads.submit(peer.upload, WRITE, request, self._queued())
+        self._reply.add_done_callback(lambda _: self._room.release())
+
+    def pass_on(self, frame: bytes) -> bytes:
+        if not self._room.acquire(timeout=_STALL_SECONDS):
+            raise self._stalled()
+        if self._reply.done():
+            self.finish()
+        self._frames.put(frame)
+        return frame
+
+    def finish(self) -> None:
+        """Returns once the rest of the chain has synced."""
+        self._frames.put(b"")
+        try:
+            self._reply.result(_STALL_SECONDS)
+        except ChainBroken:
+            raise
+        except KubereduceError as error:
+            raise ChainBroken(str(error), self._next.id) from None
+        except TimeoutError:
+            raise self._stalled() from None
+
+    def break_off(self) -> None:
+        self._frames.put(None)
+
+    def _queued(self) -> Iterator[bytes]:
+        while frame := self._frames.get():
+            self._room.release()
+            yield frame
+        if frame is None:
+            raise Unreachable("The write was broken off.")
+
+    def _stalled(self) -> ChainBroken:
+        return ChainBroken(f"{self._next.name} has stopped taking data", self._next.id)

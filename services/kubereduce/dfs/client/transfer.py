@@ -1,0 +1,232 @@
+"""Copies between local files and the file system: several chunks at once, small files in batches.
+
+Memory stays flat, because bytes pass through a frame at a time and a broken chain reads its file again.
+"""
+
+import os
+import secrets
+import stat
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO, NamedTuple, TypeVar
+
+from kubereduce.dfs.blocks import FRAME, seal
+from kubereduce.dfs.client.reading import SMALL_FILE, FileReader, read_small_files
+from kubereduce.dfs.client.session import Client
+from kubereduce.dfs.client.writing import BATCH_BYTES, BATCH_CHUNKS, Content, StreamWriter, Upload
+from kubereduce.dfs.errors import AlreadyExists, DFSError, InvalidRequest, IsAFolder
+from kubereduce.dfs.messages import MAX_FILE_CHUNKS, Chunk, Entry, NewFile
+from kubereduce.sizes import MIB, format_size
+
+T = TypeVar("T")
+Progress = Callable[[int], object]  # told of more bytes done, from any thread
+
+_PARALLEL = 4
+_SEGMENT = 32 * MIB  # of a file, for one thread to get
+
+
+def _quiet(_: int) -> None:
+    pass
+
+
+def check_targets(client: Client, paths: Sequence[str], overwrite: bool) -> None:
+    """Refuses before any byte is sent what the commit would refuse after."""
+    for entry in filter(None, client.lookup(paths)):
+        if entry.is_folder:
+            raise IsAFolder(f"{entry.path} is a folder")
+        if not overwrite:
+            raise AlreadyExists(f"{entry.path} exists")
+
+
+class _Piece(NamedTuple):
+    file: int
+    whole: bool
+    content: Content
+
+
+def put(
+    client: Client, pairs: Sequence[tuple[str, str]], overwrite: bool, progress: Progress = _quiet
+) -> None:
+    """Stores each local file under its target. No file appears until all are stored."""
+    check_targets(client, [target for _, target in pairs], overwrite)
+    chunks: list[list[Chunk]] = [[] for _ in pairs]
+
+    with Upload(client) as upload:
+
+        def send(batch: list[_Piece]) -> list[tuple[_Piece, Chunk]]:
+            contents = [piece.content for piece in batch]
+            stored = upload.store(contents, together=all(piece.whole for piece in batch))
+            return list(zip(batch, stored, strict=True))
+
+        def pieces() -> Iterator[_Piece]:
+            for index, (source, _) in enumerate(pairs):
+                found = Path(source).stat()
+                if stat.S_ISREG(found.st_mode) and found.st_size:
+                    yield from _cut(index, source, found, client.chunk_size, progress)
+                else:  # a pipe, or a file that does not tell its size
+                    with Path(source).open("rb") as stream:
+                        chunks[index] = store_stream(upload, stream, progress)
+
+        groups = _grouped(pieces(), lambda piece: piece.content.size)
+        for sent in _in_parallel((partial(send, batch) for batch in groups), on_failure=upload.close):
+            for piece, chunk in sent:
+                chunks[piece.file].append(chunk)
+        upload.create(
+            [NewFile(target, own) for (_, target), own in zip(pairs, chunks, strict=True)], overwrite
+        )
+
+
+def store_stream(upload: Upload, stream: BinaryIO, progress: Progress = _quiet) -> list[Chunk]:
+    with closing(StreamWriter(upload)) as writer:
+        while data := stream.read(FRAME):
+            writer.write(data)
+            progress(len(data))
+        return writer.finish()
+
+
+def _cut(
+    index: int, source: str, found: os.stat_result, chunk_size: int, progress: Progress
+) -> Iterator[_Piece]:
+    if found.st_size > MAX_FILE_CHUNKS * chunk_size:
+        raise InvalidRequest(
+            f"{source} is too large: a file holds {MAX_FILE_CHUNKS:,} chunks of {format_size(chunk_size)}"
+        )
+    for start in range(0, found.st_size, chunk_size):
+        local = _LocalRange(source, found, start, min(chunk_size, found.st_size - start), progress)
+        yield _Piece(index, found.st_size <= chunk_size, Content(local.size, local.frames))
+
+
+class _LocalRange:
+    def __init__(self, path: str, found: os.stat_result, start: int, size: int, progress: Progress) -> None:
+        self.size = size
+        self._path = path
+        self._found = found
+        self._start = start
+        self._progress = progress
+        self._reported = 0
+
+    def frames(self) -> Iterator[bytes]:
+        with open(self._path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs more than a small file)
+            for offset in range(0, self.size, FRAME):
+                wanted = min(FRAME, self.size - offset)
+                data = os.pread(file.fileno(), wanted, self._start + offset)
+                if len(data) < wanted or self._rewritten(os.fstat(file.fileno())):
+                    raise DFSError(f"{self._path} changed while it was being read")
+                if offset == self._reported:
+                    self._reported += wanted
+                    self._progress(wanted)
+                yield seal(data, offset)
+
+    def _rewritten(self, now: os.stat_result) -> bool:
+        """A file that grows, as a log does, is stored as far as it went at first."""
+        touched = now.st_mtime_ns != self._found.st_mtime_ns and now.st_size <= self._found.st_size
+        return touched or not os.path.samestat(now, self._found)
+
+
+def get(client: Client, pairs: Sequence[tuple[Entry, str]], progress: Progress = _quiet) -> None:
+    """Fetches entries, looked up with their chunks. Each local file appears whole or not at all."""
+    for folder in {Path(path) if entry.is_folder else Path(path).parent for entry, path in pairs}:
+        folder.mkdir(parents=True, exist_ok=True)
+    files = [(entry, path) for entry, path in pairs if not entry.is_folder]
+
+    def save_small(batch: list[tuple[Entry, str]]) -> None:
+        for (_, path), data in zip(batch, read_small_files(client, [e for e, _ in batch]), strict=True):
+            with replacing(path) as file:
+                file.write(data)
+            progress(len(data))
+
+    small = _grouped((pair for pair in files if pair[0].size <= SMALL_FILE), lambda pair: pair[0].size)
+    deque(_in_parallel(partial(save_small, batch) for batch in small), maxlen=0)
+    for entry, path in files:
+        if entry.size > SMALL_FILE:
+            with replacing(path) as file:
+                _save_large(FileReader(client, entry), file, progress)
+
+
+def send_to(client: Client, entries: Sequence[Entry], stream: BinaryIO) -> None:
+    """Writes these files' bytes in order."""
+    for batch in _grouped(entries, lambda entry: entry.size):
+        if len(batch) > 1:
+            stream.writelines(read_small_files(client, batch))
+        else:
+            stream.writelines(FileReader(client, batch[0]).stream(0, batch[0].size))
+
+
+def _save_large(reader: FileReader, file: BinaryIO, progress: Progress) -> None:
+    size = reader.entry.size
+    if not file.seekable():
+        file.writelines(reader.stream(0, size))
+        return
+    failed = threading.Event()
+
+    def save(offset: int) -> None:
+        for data in reader.stream(offset, offset + _SEGMENT):
+            if failed.is_set():
+                return
+            progress(len(data))
+            while data:
+                written = os.pwrite(descriptor, data, offset)
+                data, offset = data[written:], offset + written
+
+    descriptor = file.fileno()
+    deque(_in_parallel((partial(save, at) for at in range(0, size, _SEGMENT)), failed.set), maxlen=0)
+
+
+@contextmanager
+def replacing(path: str) -> Iterator[BinaryIO]:
+    target = Path(path)
+    existing = target.stat() if target.exists() else None
+    if existing and not stat.S_ISREG(existing.st_mode):  # such as /dev/null: write into it
+        with target.open("wb") as file:
+            yield file
+        return
+    target = target.resolve() if existing else target
+    draft = target.with_name(f".kubereduce-{secrets.token_hex(8)}.part")
+    try:
+        with draft.open("xb") as file:
+            if existing:
+                draft.chmod(stat.S_IMODE(existing.st_mode))
+            yield file
+        draft.replace(target)
+    except BaseException as error:
+        draft.unlink(missing_ok=True)
+        if isinstance(error, OSError) and error.errno:
+            error.filename = path
+        raise
+
+
+def _grouped(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:
+    batch: list[T] = []
+    size = 0
+    for item in items:
+        if batch and (len(batch) == BATCH_CHUNKS or size + size_of(item) > BATCH_BYTES):
+            yield batch
+            batch, size = [], 0
+        batch.append(item)
+        size += size_of(item)
+    if batch:
+        yield batch
+
+
+def _in_parallel(
+    jobs: Iterable[Callable[[], T]], on_failure: Callable[[], None] = lambda: None
+) -> Iterator[T]:
+    """Results in order. `on_failure` makes running jobs stop, since they are waited for."""
+    started: deque[Future[T]] = deque()
+    with ThreadPoolExecutor(_PARALLEL, thread_name_prefix="transfer") as threads:
+        try:
+            for job in jobs:
+                started.append(threads.submit(job))
+                if len(started) > 2 * _PARALLEL:
+                    yield started.popleft().result()
+            while started:
+                yield started.popleft().result()
+        except BaseException:
+            threads.shutdown(wait=False, cancel_futures=True)
+            on_failure()
+            raise

@@ -1,0 +1,31 @@
+"""One embedded file system for all the tests that only use it. Tests that break one start their own."""
+
+import secrets
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def dev(tmp_path_factory):
+    """Four chunkservers (node-0 to node-3) on two racks. Give `dev.env` to a process that is to use it."""
+    from kubereduce.dev import DevCluster, Settings
+
+    with DevCluster(tmp_path_factory.mktemp("dev"), Settings(chunk_size="256Ki")) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def dfs(dev, monkeypatch):
+    """That file system through fsspec. During the test, `dfs://` means it in child processes too."""
+    import fsspec
+
+    monkeypatch.setenv("KUBEREDUCE_DFS", str(dev.folder))
+    return fsspec.filesystem("dfs")
+
+
+@pytest.fixture
+def dfs_folder(dfs):
+    """The path of a new, empty folder in it."""
+    path = f"/{secrets.token_hex(4)}"
+    dfs.mkdir(path)
+    return path
