@@ -104,6 +104,14 @@ class ReportBadCopy(Message, frozen=True):
     server: ServerId
 
 
+class Node(Message, frozen=True):
+    name: str
+
+
+class Rack(Message, frozen=True):
+    name: str
+
+
 class PathRequest(Message, frozen=True):
     path: str = "/"
 

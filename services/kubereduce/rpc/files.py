@@ -10,6 +10,7 @@ LOOKUP = Method("files.Lookup", m.Lookup, m.Found, _USERS)
 LIST = Method("files.List", m.List, m.Listing, _USERS)
 LOCATE = Method("files.Locate", m.Locate, m.Located, _USERS)
 USAGE = Method("files.Usage", m.PathRequest, m.Usage, _USERS)
+RACK = Method("files.Rack", m.Node, m.Rack, _READERS)
 REPORT_BAD_COPY = Method("files.ReportBadCopy", m.ReportBadCopy, m.Empty, _READERS)
 
 ALLOCATE = Method("files.Allocate", m.Allocate, m.Allocated, _USERS)
