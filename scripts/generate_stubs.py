@@ -15,6 +15,8 @@ def main() -> None:
         if protoc.main(["protoc", f"-I{ROOT}", f"--python_out={folder}", f"--pyi_out={folder}", PROTO]):
             sys.exit(1)
         for made in Path(folder).rglob("*_pb2.*"):
+            if made.suffix == ".pyi":
+                made.write_text("# mypy: allow-any-generics\n" + made.read_text())
             kept = ROOT / made.relative_to(folder)
             if "--check" not in sys.argv:
                 kept.write_bytes(made.read_bytes())

@@ -77,7 +77,7 @@ class Cluster:
 def find_cluster(name: str | None = None, namespace: str | None = None) -> Cluster:
     """With no name, the only one in the namespace."""
     if namespace is not None:
-        check_name("namespace", namespace)
+        check_name("--namespace", namespace)
     api = Api(namespace)
     try:
         listed = api.request("GET", collection(api, CLUSTER_PLURAL), _DFSClusters)
@@ -111,4 +111,4 @@ def collection(api: Api, plural: str) -> str:
 def check_name(what: str, name: str) -> None:
     """Names go into URLs."""
     if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
-        raise OptionError(f"{name!r} is not a valid {what}: use up to 63 of a-z, 0-9 and inner hyphens.")
+        raise OptionError(f"{what}: {name!r} must be up to 63 of a-z, 0-9 and inner hyphens")

@@ -52,7 +52,9 @@ class Member:
         # etcd dies with the thread that starts it, so it cannot outlive a master that is killed.
         command = ["setpriv", "--pdeathsig=KILL", "etcd", *(f"--{k}={v}" for k, v in flags.items())]
         environment = {"PATH": os.environ["PATH"], "ETCD_UNSUPPORTED_ARCH": "arm64"}
-        self._process = subprocess.Popen(command, cwd=self._private, env=environment)
+        self._process = subprocess.Popen(
+            command, cwd=self._private, env=environment, stdout=subprocess.DEVNULL
+        )
         raise KubereduceError(f"etcd exited with status {self._process.wait()}. Its own log is above.")
 
     def admit(self, peer_url: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
+from typing import cast
 
 import grpc
 from msgspec import msgpack
@@ -32,7 +33,8 @@ class Peer:
     def call(self, method: Method[Request, Reply], request: Request, timeout: float = CALL_SECONDS) -> Reply:
         message = _encode(method.name, request)
         with self._explaining():
-            reply: bytes = self._channel.unary_unary(PATH_PREFIX + method.name)(message, timeout)
+            send: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(_path(method.name))
+            reply = send(message, timeout)
         return msgpack.decode(reply, type=method.reply)
 
     def download(
@@ -40,7 +42,8 @@ class Peer:
     ) -> Generator[bytes, None, None]:
         message = _encode(method.name, request)
         with self._explaining():
-            stream = self._channel.unary_stream(PATH_PREFIX + method.name)(message, timeout)
+            send: grpc.UnaryStreamMultiCallable[bytes, bytes] = self._channel.unary_stream(_path(method.name))
+            stream = send(message, timeout)
             try:
                 yield from stream
             finally:
@@ -66,7 +69,9 @@ class Peer:
 
         try:
             with self._explaining():
-                reply: bytes = self._channel.stream_unary(PATH_PREFIX + method.name)(messages(), timeout)
+                send: grpc.StreamUnaryMultiCallable[bytes, bytes]
+                send = self._channel.stream_unary(_path(method.name))
+                reply = send(messages(), timeout)
         finally:
             if failures:
                 raise failures[0] from None
@@ -85,13 +90,17 @@ class Peer:
             raise Unreachable(f"Cannot reach {self._name}: {error}") from None
 
     def _explain(self, error: grpc.RpcError) -> KubereduceError:
-        for key, value in error.trailing_metadata() or ():
-            if key == ERROR_HEADER and isinstance(value, bytes):
-                return unpack_error(msgpack.decode(value, type=WireError))
+        headers = dict(cast(Iterable[tuple[str, bytes]], error.trailing_metadata() or ()))
+        if ERROR_HEADER in headers:
+            return unpack_error(msgpack.decode(headers[ERROR_HEADER], type=WireError))
         if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
             return Unreachable(f"{self._name} did not answer in time.")
         cause = (error.details() or error.code().name).rpartition("last error: ")[2]
         return Unreachable(f"Cannot reach {self._name}: {cause}")
+
+
+def _path(name: str) -> str:
+    return PATH_PREFIX + name
 
 
 def _encode(name: str, request: object) -> bytes:

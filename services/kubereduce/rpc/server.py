@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn, Self, cast
 
 import grpc
 from msgspec import DecodeError, msgpack
@@ -68,7 +68,7 @@ class Server(grpc.GenericRpcHandler):
 class _Caller:
     def __init__(self, context: grpc.ServicerContext) -> None:
         self._context = context
-        (name,) = context.auth_context()["x509_common_name"]
+        (name,) = cast(list[bytes], context.auth_context()["x509_common_name"])
         self.role = Role(name.decode())
 
     def active(self) -> bool:

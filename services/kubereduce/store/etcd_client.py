@@ -67,7 +67,7 @@ class Etcd:
             "/etcdserverpb.Lease/LeaseKeepAlive", pb.Id.SerializeToString, pb.LeaseReply.FromString
         )
         try:
-            return any([reply.ttl > 0 for reply in call(iter([pb.Id(id=lease)]), timeout)])  # noqa: C419
+            return next(call(iter([pb.Id(id=lease)]), timeout)).ttl > 0
         except grpc.RpcError as error:
             raise EtcdError(f"etcd: {error.details()}") from None
 
@@ -106,7 +106,7 @@ class Etcd:
     def _call(
         self, name: str, request: Message, reply: type[Reply], timeout: float = _QUICK_SECONDS
     ) -> Reply:
-        call = self._channel.unary_unary(f"/etcdserverpb.{name}")
+        call: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(f"/etcdserverpb.{name}")
         try:
             return reply.FromString(call(request.SerializeToString(), timeout))
         except grpc.RpcError as error:
