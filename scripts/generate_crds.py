@@ -33,17 +33,26 @@ def unchanged(path: str, message: str) -> Schema:
     return rule(f"has({new}) == has({old}) && (!has({new}) || {new} == {old})", message)
 
 
+def quantity(size: str) -> str:
+    return f"(type({size}) == int ? quantity('0').add(int({size})) : quantity(dyn({size})))"
+
+
 def at_least(size: str, least: str) -> str:
-    return f"quantity(string({size}).replace('K', 'k')).compareTo(quantity(string({least}))) >= 0"
+    return f"!{quantity(size)}.isLessThan({least})"
+
+
+def not_zero(name: str) -> Schema:
+    expression = f"type(self.{name}) == int || !self.{name}.matches('^0*([.][0-9]*)?$|^[0.]*[a-zA-Z]')"
+    return rule(expression, f"{name} must be at least one byte")
 
 
 def never_shrinks(component: str) -> Schema:
     """A size that the volumes never reached may be taken back."""
     size, reached = f"spec.{component}s.storage.size", f"oldSelf.status.{component}VolumeSize"
+    as_before = at_least(f"self.{size}", quantity(f"oldSelf.{size}"))
+    as_reached = at_least(f"self.{size}", f"quantity({reached})")
     return rule(
-        f"{at_least(f'self.{size}', f'oldSelf.{size}')}"
-        f" || (has(oldSelf.status) && has({reached}) && {at_least(f'self.{size}', reached)})",
-        f"{size} cannot shrink",
+        f"{as_before} || (has(oldSelf.status) && has({reached}) && {as_reached})", f"{size} cannot shrink"
     )
 
 
@@ -62,7 +71,7 @@ _SERVERS = [
         "!has(self.storageClassName) || !has(self.storage.storageClassName)",
         "set storageClassName or storage.storageClassName, not both",
     ),
-    rule(at_least("self.storage.size", "'16Mi'"), "storage.size must be at least 16Mi"),
+    rule(at_least("self.storage.size", "quantity('16Mi')"), "storage.size must be at least 16Mi"),
 ]
 RULES: dict[type, list[Schema]] = {
     resources.Masters: [
@@ -76,8 +85,8 @@ RULES: dict[type, list[Schema]] = {
             "replication cannot be more than chunkservers.replicas: each copy needs its own server",
         ),
         rule(
-            f"{at_least('self.chunkSize', repr('1Ki'))}"
-            f" && !({at_least('self.chunkSize', repr('1073741825'))})",
+            at_least("self.chunkSize", "quantity('1Ki')")
+            + f" && !{quantity('self.chunkSize')}.isGreaterThan(quantity('1Gi'))",
             "chunkSize must be from 1Ki to 1Gi",
         ),
     ],
@@ -89,8 +98,8 @@ RULES: dict[type, list[Schema]] = {
     ],
     spec.Streaming: [rule("has(self.mapper) || has(self.reducer)", "set a mapper, a reducer or both")],
     resources.MapReduceJobSpec: [
-        rule(at_least("self.splitSize", "'1'"), "splitSize must be at least one byte"),
-        rule(at_least("self.memory", "'1'"), "memory must be at least one byte"),
+        not_zero("splitSize"),
+        not_zero("memory"),
         *(
             unchanged(name, f"{name} cannot change; delete the job and apply it again")
             for name in resources.MapReduceJobSpec.__struct_encode_fields__
@@ -144,6 +153,13 @@ def union_schema(kind: inspect.UnionType) -> Schema:
     }
 
 
+def defaults(schema: Schema) -> Schema:
+    """Spelt out, since the rules are checked against an object's default before its fields get theirs."""
+    return {
+        name: field["default"] for name, field in schema.get("properties", {}).items() if "default" in field
+    }
+
+
 def struct_schema(kind: inspect.StructType) -> Schema:
     properties = {}
     for field in kind.fields:
@@ -153,10 +169,8 @@ def struct_schema(kind: inspect.StructType) -> Schema:
         if issubclass(kind.cls, spec.Model):
             if field.default not in (msgspec.NODEFAULT, None, ""):
                 schema["default"] = field.default
-            elif not field.required and any(
-                "default" in inner for inner in schema.get("properties", {}).values()
-            ):
-                schema["default"] = {}
+            elif not field.required and (inner := defaults(schema)):
+                schema["default"] = inner
         if field.name == "conditions":
             schema |= {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]}
         properties[field.encode_name] = schema
@@ -198,7 +212,7 @@ def root_schema(description: str, wanted: type, observed: type, rules: list[Sche
         "type": "object",
         "required": ["spec"],
         "properties": {
-            "spec": wish if "required" in wish else wish | {"default": {}},
+            "spec": wish if "required" in wish else wish | {"default": defaults(wish)},
             "status": {"description": "What the operator last saw."} | schema_of(inspect.type_info(observed)),
         },
         "x-kubernetes-validations": rules,

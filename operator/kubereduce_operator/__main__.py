@@ -2,13 +2,15 @@
 
 import argparse
 import threading
+import time
 
 import kopf
+from kubernetes import client
 
 from kubereduce import logs
 from kubereduce.metrics import PORT
 from kubereduce.metrics import operator as metrics
-from kubereduce.resources import DFSClusterSpec
+from kubereduce.resources import CLUSTER_PLURAL, GROUP, JOB_PLURAL, VERSION, DFSClusterSpec
 from kubereduce_operator import watch
 from kubereduce_operator.api import Api, log_in
 from kubereduce_operator.cluster_pass import ClusterPass
@@ -17,7 +19,25 @@ from kubereduce_operator.objects import Pod
 from kubereduce_operator.plan.pods import Image, label_racks
 from kubereduce_operator.world import World
 
+log = logs.Log(__name__)
+
 _CLUSTER_THREADS, _JOB_THREADS = 4, 8
+
+
+def wait_for_definitions(world: World) -> None:
+    """kopf looks for the CRDs only once, and Helm installs them at the same moment as the operator."""
+
+    def served() -> bool:
+        groups = client.ApisApi(world.session).get_api_versions(_request_timeout=30).groups
+        if GROUP not in (group.name for group in groups):
+            return False
+        kinds = client.CustomObjectsApi(world.session).get_api_resources(GROUP, VERSION, _request_timeout=30)
+        return {CLUSTER_PLURAL, JOB_PLURAL} <= {kind.name for kind in kinds.resources}
+
+    if not served():
+        log.warning("waiting for the CRDs to be installed")
+        while not served():
+            time.sleep(1)
 
 
 def label_own_rack(world: World, namespace: str, name: str) -> None:
@@ -41,6 +61,7 @@ def main() -> None:
     world = World(log_in(_CLUSTER_THREADS + _JOB_THREADS), image)
     watching = threading.Event()
     metrics.serve(PORT, watching.is_set)
+    wait_for_definitions(world)
     label_own_rack(world, *options.pod.split("/"))
     world.clusters.start(ClusterPass(world), _CLUSTER_THREADS)
     world.jobs.start(JobPass(world), _JOB_THREADS)

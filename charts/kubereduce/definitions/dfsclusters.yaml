@@ -139,7 +139,8 @@ spec:
                         type: string
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         maxLength: 253
-                    default: {}
+                    default:
+                      size: 4Gi
                 x-kubernetes-validations:
                 - rule: has(self.storageClassName) == has(oldSelf.storageClassName) && (!has(self.storageClassName)
                     || self.storageClassName == oldSelf.storageClassName)
@@ -149,12 +150,14 @@ spec:
                   message: storageClassName cannot change once the volumes exist
                 - rule: '!has(self.storageClassName) || !has(self.storage.storageClassName)'
                   message: set storageClassName or storage.storageClassName, not both
-                - rule: quantity(string(self.storage.size).replace('K', 'k')).compareTo(quantity(string('16Mi')))
-                    >= 0
+                - rule: '!(type(self.storage.size) == int ? quantity(''0'').add(int(self.storage.size)) : quantity(dyn(self.storage.size))).isLessThan(quantity(''16Mi''))'
                   message: storage.size must be at least 16Mi
                 - rule: self.replicas >= oldSelf.replicas
                   message: masters.replicas can grow from 1 to 3, and not shrink
-                default: {}
+                default:
+                  replicas: 3
+                  storage:
+                    size: 4Gi
               chunkservers:
                 description: The servers that keep the data.
                 type: object
@@ -211,7 +214,8 @@ spec:
                         type: string
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         maxLength: 253
-                    default: {}
+                    default:
+                      size: 10Gi
                 x-kubernetes-validations:
                 - rule: has(self.storageClassName) == has(oldSelf.storageClassName) && (!has(self.storageClassName)
                     || self.storageClassName == oldSelf.storageClassName)
@@ -221,10 +225,12 @@ spec:
                   message: storageClassName cannot change once the volumes exist
                 - rule: '!has(self.storageClassName) || !has(self.storage.storageClassName)'
                   message: set storageClassName or storage.storageClassName, not both
-                - rule: quantity(string(self.storage.size).replace('K', 'k')).compareTo(quantity(string('16Mi')))
-                    >= 0
+                - rule: '!(type(self.storage.size) == int ? quantity(''0'').add(int(self.storage.size)) : quantity(dyn(self.storage.size))).isLessThan(quantity(''16Mi''))'
                   message: storage.size must be at least 16Mi
-                default: {}
+                default:
+                  replicas: 4
+                  storage:
+                    size: 10Gi
               image:
                 description: The image of servers and workers. The default is the operator's.
                 type: string
@@ -238,11 +244,21 @@ spec:
             x-kubernetes-validations:
             - rule: self.replication <= self.chunkservers.replicas
               message: 'replication cannot be more than chunkservers.replicas: each copy needs its own server'
-            - rule: quantity(string(self.chunkSize).replace('K', 'k')).compareTo(quantity(string('1Ki'))) >= 0 &&
-                !(quantity(string(self.chunkSize).replace('K', 'k')).compareTo(quantity(string('1073741825'))) >=
-                0)
+            - rule: '!(type(self.chunkSize) == int ? quantity(''0'').add(int(self.chunkSize)) : quantity(dyn(self.chunkSize))).isLessThan(quantity(''1Ki''))
+                && !(type(self.chunkSize) == int ? quantity(''0'').add(int(self.chunkSize)) : quantity(dyn(self.chunkSize))).isGreaterThan(quantity(''1Gi''))'
               message: chunkSize must be from 1Ki to 1Gi
-            default: {}
+            default:
+              replication: 3
+              chunkSize: 64Mi
+              rackLabel: topology.kubernetes.io/zone
+              masters:
+                replicas: 3
+                storage:
+                  size: 4Gi
+              chunkservers:
+                replicas: 4
+                storage:
+                  size: 10Gi
           status:
             description: What the operator last saw.
             type: object
@@ -323,11 +339,15 @@ spec:
         x-kubernetes-validations:
         - rule: self.metadata.name.size() <= 40 && self.metadata.name.matches('^[a-z][-a-z0-9]*$')
           message: metadata.name must be at most 40 letters, digits and -, a letter first
-        - rule: quantity(string(self.spec.masters.storage.size).replace('K', 'k')).compareTo(quantity(string(oldSelf.spec.masters.storage.size)))
-            >= 0 || (has(oldSelf.status) && has(oldSelf.status.masterVolumeSize) && quantity(string(self.spec.masters.storage.size).replace('K',
-            'k')).compareTo(quantity(string(oldSelf.status.masterVolumeSize))) >= 0)
+        - rule: '!(type(self.spec.masters.storage.size) == int ? quantity(''0'').add(int(self.spec.masters.storage.size))
+            : quantity(dyn(self.spec.masters.storage.size))).isLessThan((type(oldSelf.spec.masters.storage.size)
+            == int ? quantity(''0'').add(int(oldSelf.spec.masters.storage.size)) : quantity(dyn(oldSelf.spec.masters.storage.size))))
+            || (has(oldSelf.status) && has(oldSelf.status.masterVolumeSize) && !(type(self.spec.masters.storage.size)
+            == int ? quantity(''0'').add(int(self.spec.masters.storage.size)) : quantity(dyn(self.spec.masters.storage.size))).isLessThan(quantity(oldSelf.status.masterVolumeSize)))'
           message: spec.masters.storage.size cannot shrink
-        - rule: quantity(string(self.spec.chunkservers.storage.size).replace('K', 'k')).compareTo(quantity(string(oldSelf.spec.chunkservers.storage.size)))
-            >= 0 || (has(oldSelf.status) && has(oldSelf.status.chunkserverVolumeSize) && quantity(string(self.spec.chunkservers.storage.size).replace('K',
-            'k')).compareTo(quantity(string(oldSelf.status.chunkserverVolumeSize))) >= 0)
+        - rule: '!(type(self.spec.chunkservers.storage.size) == int ? quantity(''0'').add(int(self.spec.chunkservers.storage.size))
+            : quantity(dyn(self.spec.chunkservers.storage.size))).isLessThan((type(oldSelf.spec.chunkservers.storage.size)
+            == int ? quantity(''0'').add(int(oldSelf.spec.chunkservers.storage.size)) : quantity(dyn(oldSelf.spec.chunkservers.storage.size))))
+            || (has(oldSelf.status) && has(oldSelf.status.chunkserverVolumeSize) && !(type(self.spec.chunkservers.storage.size)
+            == int ? quantity(''0'').add(int(self.spec.chunkservers.storage.size)) : quantity(dyn(self.spec.chunkservers.storage.size))).isLessThan(quantity(oldSelf.status.chunkserverVolumeSize)))'
           message: spec.chunkservers.storage.size cannot shrink

@@ -296,9 +296,9 @@ spec:
                 format: int64
                 minimum: 0
             x-kubernetes-validations:
-            - rule: quantity(string(self.splitSize).replace('K', 'k')).compareTo(quantity(string('1'))) >= 0
+            - rule: type(self.splitSize) == int || !self.splitSize.matches('^0*([.][0-9]*)?$|^[0.]*[a-zA-Z]')
               message: splitSize must be at least one byte
-            - rule: quantity(string(self.memory).replace('K', 'k')).compareTo(quantity(string('1'))) >= 0
+            - rule: type(self.memory) == int || !self.memory.matches('^0*([.][0-9]*)?$|^[0.]*[a-zA-Z]')
               message: memory must be at least one byte
             - rule: has(self.input) == has(oldSelf.input) && (!has(self.input) || self.input == oldSelf.input)
               message: input cannot change; delete the job and apply it again

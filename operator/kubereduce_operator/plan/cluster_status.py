@@ -160,7 +160,7 @@ def _rack_tolerant(seen: ObservedCluster) -> Verdict:
         advice = f"It takes replication of 2 or more, and nodes that differ in the label {label}."
         finding = Finding("CopiesShareRack", f"Some chunks have all their copies on one rack. {advice}")
     elif 2 * most >= seen.masters.size:
-        lost = f"Losing {rack}, with {most} of {seen.masters.size} masters, would stop the cluster until it returns."
+        lost = f"{rack} has {most} of {seen.masters.size} masters, so the cluster stops while it is down."
         finding = Finding("MastersShareRack", f"{lost} It takes three masters on three racks.")
     else:
         return Verdict(

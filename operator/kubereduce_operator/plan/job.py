@@ -122,12 +122,13 @@ def _run(seen: ObservedJob, status: MapReduceJobStatus, template: Manifest | Non
     gone = [
         ReportGone(slot.pod) for slot in job.status.slots if slot.pod and slot.joined and slot.pod not in kept
     ]
+    staying = [pod for pod in seen.pods if pod.name in kept]
     actions: list[Action] = [
         *(gone if master else []),
         *write,  # a pod's name is on record before the pod exists
         *_delete([pod for pod in seen.pods if pod.name not in kept]),
         *creations,
-        *(pods.label_racks(seen.pods, seen.nodes, seen.cluster.spec.rack_label) if seen.cluster else []),
+        *(pods.label_racks(staying, seen.nodes, seen.cluster.spec.rack_label) if seen.cluster else []),
         *(Announce("WorkerReplaced", cause, warning=True) for _, cause in reviews if cause),
         *events,
     ]

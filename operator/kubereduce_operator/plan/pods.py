@@ -177,10 +177,11 @@ def customised(pod: Manifest, template: Manifest) -> Manifest:
     """Our labels stay, since Services and budgets select by them. Every container is confined."""
     if unknown := sorted(set(template) - {"metadata", "spec"}):
         raise BadTemplate(f'unknown field "{unknown[0]}"; a podTemplate has metadata and spec')
+    for part in ("metadata", "spec"):
+        if not isinstance(template.get(part, {}), dict):
+            raise BadTemplate(f"{part} must be an object")
     merged = overlay(pod, template)
-    if not merged.get("spec", {}).get("containers"):
-        raise BadTemplate("spec and spec.containers cannot be null")
-    metadata = merged.get("metadata", {})
+    metadata = merged["metadata"]
     if unknown := sorted(set(metadata) - {"labels", "annotations"}):
         raise BadTemplate(f"metadata takes only labels and annotations, not {unknown[0]}")
     spec = dict(merged["spec"])
