@@ -24,9 +24,10 @@ def image():
 
 @pytest.fixture(scope="session")
 def shared_site(image):
-    with Site(image) as site:
-        site.install()
-        site.apply_cluster(chunkSize="256Ki")
+    with Site(image, kept=os.environ.get("E2E_KEEP")) as site:
+        if not site.get("dfsclusters/dfs"):
+            site.install()
+            site.apply_cluster(chunkSize="256Ki")
         yield site
 
 

@@ -57,14 +57,16 @@ class Site:
 
     open = []
 
-    def __init__(self, image):
-        self.image = image
-        self.namespace = f"{os.environ.get('E2E_PREFIX', 'e2e')}-{secrets.token_hex(3)}"
+    def __init__(self, image, kept=None):
+        """A `kept` namespace is made once and left standing, for quick runs while developing."""
+        self.image, self.kept = image, kept
+        self.namespace = kept or f"{os.environ.get('E2E_PREFIX', 'e2e')}-{secrets.token_hex(3)}"
         self._client = config.new_client_from_config()
 
     def __enter__(self):
         labels = {"pod-security.kubernetes.io/enforce": "restricted"}
-        self.request("POST", "namespaces", {"metadata": {"name": self.namespace, "labels": labels}})
+        if not self.get(f"namespaces/{self.namespace}"):
+            self.request("POST", "namespaces", {"metadata": {"name": self.namespace, "labels": labels}})
         Site.open.append(self)
         return self
 
@@ -72,8 +74,9 @@ class Site:
         if kind and issubclass(kind, Exception):
             print(self.describe(), file=sys.stderr)
         Site.open.remove(self)
-        self.helm("uninstall", "kubereduce", "--ignore-not-found")
-        self.request("DELETE", f"namespaces/{self.namespace}")
+        if not self.kept:
+            self.helm("uninstall", "kubereduce", "--ignore-not-found")
+            self.request("DELETE", f"namespaces/{self.namespace}")
 
     # Programs. Each returns the finished process, and fails the test on an error unless check=False.
 
