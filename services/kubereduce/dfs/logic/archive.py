@@ -43,6 +43,7 @@ class Archive:
         self.writes: Writes = {}
         self._sequence = self._log_cost = self._image_bytes = 0
         self._keys: list[bytes] = []  # of the image and the log that are current
+        self._whole = True
         self._steps: Iterator[Writes] = iter(())
         if values:
             try:
@@ -55,20 +56,29 @@ class Archive:
                 self.writes |= step
 
     def record(self, record: c.Record) -> None:
-        data = msgspec.msgpack.encode(record)
+        """Logs it only once it has applied: a record that fails would stop every later master too."""
+        data, sequence = msgspec.msgpack.encode(record), self._sequence
+        self._check_whole()
+        self._whole = False
+        self._apply(record, len(data))
+        self._whole = True
         for index, start in enumerate(range(0, len(data), PIECE_BYTES)):
-            key = _key(_LOG, self._sequence, index)
+            key = _key(_LOG, sequence, index)
             self.writes[key] = data[start : start + PIECE_BYTES]
             self._keys.append(key)
-        self._apply(record, len(data))
 
     def tidy(self) -> None:
         """Takes one bounded step towards a short log."""
+        self._check_whole()
         step = next(self._steps, None)
         if step is not None:
             self.writes |= step
         elif self._log_cost > max(MIN_LOG_COST, self._image_bytes // 4):
             self._steps = self._checkpoint()
+
+    def _check_whole(self) -> None:
+        if not self._whole:
+            raise RuntimeError("A change was applied only in part, so the master must load its store again")
 
     def _apply(self, record: c.Record, size: int) -> None:
         before = self.state.chunks.operations

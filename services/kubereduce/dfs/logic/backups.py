@@ -111,5 +111,6 @@ class Backups:
             )
         if backup.cluster != world.image.cluster and (world.chunks.live or world.image.leases):
             raise InvalidRequest("This backup is of another file system, and this one holds data of its own")
-        world.commit([c.Restore(backup)], request_id)
+        pin = [] if world.image.pinned else [c.Pin(hold=True)]
+        world.commit([c.Restore(backup), *pin], request_id)
         world.roster.start_over()

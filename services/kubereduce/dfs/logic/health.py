@@ -20,16 +20,17 @@ class Census:
         staying = sum(not member.draining for member in members.values())
         enough = max(min(settings.replication, staying), settings.quorum)
         draining = {id for id, member in members.items() if member.draining}
+        unheard = [members[id] for id in draining if not members[id].reported]  # these may hold anything
         for ids, group in world.chunks.groups.items():
             up, remedy = world.verdict(ids)
             self.by_copies[up] += group.count
             self.misplaced += group.count * (remedy == "spread")
             if up == 1:
                 self._sole.update(members[id] for id in ids if members[id].state == "up")
-            if not draining.isdisjoint(ids):
+            if unheard or not draining.isdisjoint(ids):
                 holders = [members[id] for id in ids]
                 if sum(one.state == "up" and one.in_step for one in keepers(holders)) < enough:
-                    self._needed.update(holders)
+                    self._needed.update(holders, unheard)
         self._restarting = any(
             member.state == "silent" and world.chunks.held[id] for id, member in members.items()
         )
@@ -42,7 +43,6 @@ class Census:
             and world.roster.settled
             and member not in self._needed
             and member.older_leases.isdisjoint(world.image.leases)
-            and (member.reported or not self.by_copies[0])
         )
 
     def may_restart(self, member: Member) -> bool:
@@ -110,7 +110,7 @@ def departed(world: World) -> list[Member]:
     return [
         member
         for member in absent
-        if (census and census.is_drained(member) and (member.reported or member.state == "dead"))
+        if (census and census.is_drained(member))
         or (member.state == "dead" and roster.is_replaced(member))
         or roster.uptime - member.heard > world.settings.timing.forget_after
     ]

@@ -63,10 +63,9 @@ class Repairs:
                     break
             for chunk in handled:
                 del queue[chunk]
-            if not queue:
-                del self._queues[urgency]
-            if not misses:
+            if queue:
                 return
+            del self._queues[urgency]
 
     def start(self, chunk: ChunkId, target: Member) -> bool:
         """False if the servers are too busy."""
