@@ -19,7 +19,7 @@ _HEADER = _FIELDS.size + 4
 
 def _header(chunk: ChunkId, size: int, version: int = FORMAT) -> bytes:
     fields = _FIELDS.pack(_MAGIC, version, chunk, size)
-    return fields + crc32c(fields).to_bytes(4, "little")
+    return fields + struct.pack("<I", crc32c(fields))
 
 
 class Draft:

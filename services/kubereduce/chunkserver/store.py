@@ -35,6 +35,7 @@ class ChunkStore:
         self._name = server.name
         self._lock = threading.Lock()
         self._ledger = Ledger(server, volume.identity.cluster, volume.identity.term, ())
+        self._sizes: dict[ChunkId, int] = {}
         self._used = 0
         self.failing = False
         for path in sorted(volume.chunks.glob("*/*")):
@@ -67,14 +68,16 @@ class ChunkStore:
             with self._lock:
                 if not any(path.exists() for path in self._paths(chunk)):
                     self._ledger.deleted(chunk)
+                    self._account(chunk, 0)
             return False
 
     def delete(self, chunks: list[ChunkId]) -> None:
         for chunk in chunks:
             with self._disk_errors(), self._lock:
                 for path in self._paths(chunk):
-                    self._unlink(path)
+                    path.unlink(missing_ok=True)
                 self._ledger.deleted(chunk)
+                self._account(chunk, 0)
 
     def holds(self, chunk: ChunkId) -> bool:
         with self._lock:
@@ -146,18 +149,16 @@ class ChunkStore:
         for draft in drafts:
             draft.sync()
         for draft, (good, _) in zip(drafts, paths, strict=True):
-            with self._lock:
-                replaced = good.stat().st_size if draft.chunk in self._ledger.good and good.exists() else 0
-                draft.path.replace(good)
-                self._used += draft.file_size - replaced
+            draft.path.replace(good)
         for folder in folders:
             sync_folder(folder)
         with self._lock:
             for draft, (good, corrupt) in zip(drafts, paths, strict=True):
                 if good.exists():  # a delete may have come in between
                     if draft.chunk in self._ledger.corrupt:
-                        self._unlink(corrupt)
+                        corrupt.unlink(missing_ok=True)
                     self._ledger.stored(draft.chunk)
+                    self._account(draft.chunk, draft.file_size)
         metrics.WRITTEN_BYTES.inc(sum(draft.size for draft in drafts))
 
     def _verify(self, file: ChunkFile, pace: Callable[[int], None]) -> bool:
@@ -189,7 +190,7 @@ class ChunkStore:
             path.unlink()
             return
         (self._ledger.corrupt if corrupt else self._ledger.good).add(chunk)
-        self._used += path.stat().st_size
+        self._account(chunk, path.stat().st_size)
 
     def _paths(self, chunk: ChunkId) -> tuple[Path, Path]:
         """Of a good copy and a corrupt one. Neighbouring ids share a folder, so a batch syncs only one."""
@@ -203,11 +204,10 @@ class ChunkStore:
         except FileNotFoundError:
             return ChunkFile(chunk, corrupt)
 
-    def _unlink(self, path: Path) -> None:
-        with suppress(FileNotFoundError):
-            size = path.stat().st_size
-            path.unlink()
-            self._used -= size
+    def _account(self, chunk: ChunkId, size: int) -> None:
+        self._used += size - self._sizes.pop(chunk, 0)
+        if size:
+            self._sizes[chunk] = size
 
     @contextmanager
     def _disk_errors(self) -> Iterator[None]:

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import secrets
+from contextlib import ExitStack
 from pathlib import Path
 
 import msgspec
@@ -37,8 +38,11 @@ class Volume:
         try:
             folder.mkdir(parents=True, exist_ok=True)
             self._lock = os.open(folder, os.O_RDONLY)
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            self._open()
+            with ExitStack() as undo:
+                undo.callback(self.close)
+                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                self._open()
+                undo.pop_all()
         except BlockingIOError:
             raise UnusableVolume(f"another chunkserver is using {folder}; give each its own folder") from None
         except PermissionError as error:

@@ -1,6 +1,7 @@
 """The `fs` commands that list and change names; they touch no chunk."""
 
 import json
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import accumulate
@@ -163,6 +164,5 @@ def _stat_lines(entry: Entry, chunks: list[dict[str, Any]]) -> Iterator[str]:
 
 
 def _print_lines(lines: Iterable[str]) -> None:
-    stdout = click.get_text_stream("stdout")
-    stdout.writelines(f"{line}\n" for line in lines)
-    stdout.flush()
+    sys.stdout.writelines(f"{line}\n" for line in lines)
+    sys.stdout.flush()

@@ -10,12 +10,14 @@ from typing import Any
 
 from fsspec import AbstractFileSystem
 from fsspec.callbacks import DEFAULT_CALLBACK, Callback
+from fsspec.compression import compr
+from fsspec.core import get_compression
 from fsspec.utils import isfilelike, stringify_path
 
 from kubereduce import names
 from kubereduce.connect import connect
 from kubereduce.dfs.client import transfer
-from kubereduce.dfs.client.handles import ReadHandle, WriteHandle
+from kubereduce.dfs.client.handles import CompressedWriter, ReadHandle, WriteHandle
 from kubereduce.dfs.client.reading import FileReader, read_ranges
 from kubereduce.dfs.client.session import Client, existing
 from kubereduce.dfs.errors import DFSError, NotAFolder, NotFound
@@ -25,6 +27,8 @@ from kubereduce.rpc.files import MAKE_FOLDERS, RENAME
 
 Info = dict[str, Any]
 Pairs = list[tuple[str, str]]
+
+_WRITE_MODES = ("wb", "xb", "ab")
 
 # fsspec makes an instance for each thread; they share their connections.
 _clients: dict[tuple[str | None, ...], tuple[int, Client]] = {}
@@ -116,13 +120,27 @@ class DFSFileSystem(AbstractFileSystem):  # type: ignore[misc]
 
     # Reading and writing
 
+    def open(
+        self,
+        path: str,
+        mode: str = "rb",
+        block_size: int | None = None,
+        cache_options: Any = None,
+        compression: str | None = None,
+        **options: Any,
+    ) -> Any:
+        if mode not in _WRITE_MODES or not (compression := get_compression(path, compression)):
+            return super().open(path, mode, block_size, cache_options, compression, **options)
+        handle = super().open(path, mode, **options)
+        return CompressedWriter(handle, compr[compression](handle, mode="w"))
+
     def _open(
         self, path: str, mode: str = "rb", autocommit: bool = True, **_: Any
     ) -> ReadHandle | WriteHandle:
         if mode == "rb":
             entry = self.client.stat(path, chunks=True)
             return ReadHandle(self, FileReader(self.client, entry), _info(entry))
-        if mode not in ("wb", "xb", "ab"):
+        if mode not in _WRITE_MODES:
             raise ValueError(f"dfs:// files open with r, w, x or a, not {mode}: stored bytes never change")
         transfer.check_targets(self.client, [path], overwrite=mode != "xb")
         return WriteHandle(self, self.client, path, mode, autocommit)
@@ -263,7 +281,9 @@ class DFSFileSystem(AbstractFileSystem):  # type: ignore[misc]
 
     def replace(self, source: str, target: str, overwrite: bool = True) -> None:
         """Renames atomically to exactly `target`. A folder may replace a folder."""
-        self.client.call(RENAME, Rename(*self._strip_protocol([source, target]), overwrite))
+        self.client.call(
+            RENAME, Rename(self._strip_protocol(source), self._strip_protocol(target), overwrite)
+        )
 
     def _entry(self, path: str) -> Entry | None:
         return self.client.lookup([self._strip_protocol(path)])[0]

@@ -10,12 +10,12 @@ from functools import cached_property
 from kubereduce.dfs.blocks import BLOCK, BadBlock, Frames, unseal
 from kubereduce.dfs.client.locality import DISTANCES, Distance, count_read, distance
 from kubereduce.dfs.errors import DFSError
-from kubereduce.dfs.messages import ChunkId, Empty, ReportBadCopy, Server, ServerId
+from kubereduce.dfs.messages import ChunkId, Node, ReportBadCopy, Server, ServerId
 from kubereduce.errors import KubereduceError
 from kubereduce.rpc.chunks import READ, WHOLE, BadCopy, Range, Read, transfer_seconds
 from kubereduce.rpc.connection import Connection
 from kubereduce.rpc.errors import Unreachable
-from kubereduce.rpc.files import HEALTH, REPORT_BAD_COPY
+from kubereduce.rpc.files import RACK, REPORT_BAD_COPY
 
 _SHUN_SECONDS = 15.0
 
@@ -123,8 +123,7 @@ class Copies:
 
     @cached_property
     def _rack(self) -> str:
-        servers = self._connection.call(HEALTH, Empty()).servers if self.node else []
-        return next((each.server.rack for each in servers if each.server.node == self.node), "")
+        return self._connection.call(RACK, Node(self.node)).name if self.node else ""
 
     def _report(self, chunk: ChunkId, server: Server) -> None:
         with suppress(KubereduceError):  # the read goes on without a master; the scrubber will find it

@@ -6,7 +6,7 @@ import warnings
 from contextlib import closing
 from dis import opmap
 from traceback import walk_tb
-from typing import Any
+from typing import Any, BinaryIO
 
 from fsspec import AbstractFileSystem
 from fsspec.spec import AbstractBufferedFile
@@ -25,6 +25,8 @@ _MAX_READ_AHEAD = 4 * MIB
 class ReadHandle(AbstractBufferedFile):  # type: ignore[misc]
     """Fetches the blocks that a read needs. Small reads in sequence earn a growing read-ahead."""
 
+    loc: int
+
     def __init__(self, fs: AbstractFileSystem, reader: FileReader, details: dict[str, Any]) -> None:
         super().__init__(fs, reader.entry.path, "rb", cache_type="none", size=reader.entry.size)
         self.details = details
@@ -36,7 +38,7 @@ class ReadHandle(AbstractBufferedFile):  # type: ignore[misc]
     def read(self, length: int | None = -1) -> bytes:
         if self.closed:
             raise ValueError("I/O operation on closed file.")
-        start: int = self.loc
+        start = self.loc
         end = self.size if length is None or length < 0 else min(start + length, self.size)
         if end <= start:
             return b""
@@ -78,6 +80,8 @@ class ReadHandle(AbstractBufferedFile):  # type: ignore[misc]
 
 class WriteHandle(AbstractBufferedFile):  # type: ignore[misc]
     """Its file appears, whole, when it is closed. After a failure, or if it is never closed, none does."""
+
+    closed: bool
 
     def __init__(
         self, fs: AbstractFileSystem, client: Client, path: str, mode: str, autocommit: bool
@@ -158,6 +162,32 @@ class WriteHandle(AbstractBufferedFile):  # type: ignore[misc]
 
     def _lost(self) -> DFSError:
         return DFSError(f"{self.path} was not written, because a write failed: {self._failure}")
+
+
+class CompressedWriter(io.BufferedIOBase):
+    """A compressor never closes what it writes to; fsspec leaves that to the collector, which we do not."""
+
+    def __init__(self, handle: WriteHandle, compressor: BinaryIO) -> None:
+        self._handle = handle
+        self._compressor = compressor
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        return self._compressor.write(data)
+
+    def close(self) -> None:
+        super().close()
+        if not self._handle.closed:
+            with self._handle:
+                self._compressor.close()
+
+    def __del__(self) -> None:
+        self._dealloc_warn(self)
+
+    def _dealloc_warn(self, source: io.IOBase) -> None:
+        self._handle._dealloc_warn(source)
 
 
 def _is_leaving_with_block(error: BaseException) -> bool:

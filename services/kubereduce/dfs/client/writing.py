@@ -21,6 +21,7 @@ from kubereduce.dfs.messages import (
     Chunk,
     ChunkId,
     Create,
+    Empty,
     Leases,
     NewFile,
     ServerId,
@@ -156,7 +157,7 @@ class Upload:
         while not self._closed.wait(LEASE_RENEWAL_SECONDS):
             self._tell(RENEW, patience=LEASE_RENEWAL_SECONDS)
 
-    def _tell(self, method: Method[Leases, object], patience: float = 0) -> None:
+    def _tell(self, method: Method[Leases, Empty], patience: float = 0) -> None:
         """If the master does not hear, the leases run out, and a commit of them is refused."""
         with self._lock:
             leased = list(self._leased)

@@ -1,0 +1,247 @@
+"""Real servers that are killed, and real chunk files that are damaged."""
+
+import itertools
+import os
+import shutil
+import signal
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import fsspec
+import pytest
+
+from kubereduce.dev import MASTER
+from kubereduce.dfs.client import transfer, writing
+from tests.storage.helpers import BLOCK, CHUNK, chunk_files, flip, fs, fs_json, noise, start_fs, tree, until
+
+MIB = 2**20
+
+
+def copies_of(cluster, path, index=0):
+    return chunk_files(cluster, fs_json("stat", path)["chunks"][index]["id"])
+
+
+def is_whole(cluster):
+    health = cluster.health()
+    return health.settled and not (health.missing or health.under_replicated or health.corrupt_copies)
+
+
+def test_no_acknowledged_write_is_lost_or_doubled_when_any_server_is_killed(own_cluster):
+    stop, files, records = threading.Event(), [], []
+
+    def record(name):
+        return f"{name}:".encode().ljust(3000, b".") + b"\n"
+
+    def write_files():
+        for number in itertools.takewhile(lambda _: not stop.is_set(), itertools.count()):
+            dfs.pipe_file(f"/files/{number}", noise(2 * CHUNK + 1, number))
+            files.append(number)
+            stop.wait(0.02)
+
+    def append(writer):
+        for number in itertools.takewhile(lambda _: not stop.is_set(), itertools.count()):
+            with dfs.open("/log", "ab") as log:
+                log.write(record(f"{writer}-{number}"))
+            records.append(record(f"{writer}-{number}"))
+            stop.wait(0.02)
+
+    def see_progress():
+        before = len(files), len(records)
+        until(lambda: any(w.done() for w in writers) or (len(files) > before[0] and len(records) > before[1]))
+
+    with own_cluster() as cluster, ThreadPoolExecutor() as threads:
+        dfs = fsspec.filesystem("dfs")
+        writers = [threads.submit(write_files), threads.submit(append, "a"), threads.submit(append, "b")]
+        try:
+            for name in [*cluster.chunkservers, MASTER]:
+                see_progress()
+                cluster.kill(name)
+                if name != MASTER:
+                    see_progress()
+                cluster.start(name)
+            see_progress()
+        finally:
+            stop.set()
+        for writer in writers:
+            writer.result()
+        for name in list(cluster.processes):
+            cluster.kill(name)
+        for name in [*cluster.chunkservers, MASTER]:
+            cluster.start(name)
+        assert sorted(dfs.cat_file("/log").splitlines(keepends=True)) == sorted(records)
+        assert dfs.cat(dfs.find("/files")) == {f"/files/{n}": noise(2 * CHUNK + 1, n) for n in files}
+        until(lambda: is_whole(cluster))
+
+
+def test_each_link_of_a_chain_may_die_in_the_middle_of_a_chunk(own_cluster, tmp_path, monkeypatch):
+    (tmp_path / "big").write_bytes(noise(6 * MIB))
+    chains, send = [], writing.Upload._send
+    monkeypatch.setattr(writing.Upload, "_send", lambda *call: chains.append(call[1]) or send(*call))
+    monkeypatch.setattr("kubereduce.dfs.client.copies._SHUN_SECONDS", 0)
+    with own_cluster(chunk_size="8Mi") as cluster:
+        client = fsspec.filesystem("dfs").client
+        for link in range(3):
+            frames, killed = itertools.count(), []
+
+            def kill_midway(_, link=link, frames=frames, killed=killed):
+                if next(frames) == 3:
+                    killed.append(client.servers[chains[-1][link]].name)
+                    cluster.kill(killed[0])
+
+            transfer.put(client, [(str(tmp_path / "big"), f"/{link}")], False, kill_midway)
+            (chunk,) = fs_json("stat", f"/{link}")["chunks"]
+            assert len({copy["server"] for copy in chunk["replicas"]} - {killed[0]}) >= 2
+            assert fs("cat", f"/{link}").stdout_bytes == noise(6 * MIB)
+            cluster.start(killed[0])
+            until(lambda: '"in touch' in cluster.log(killed[0]).read_text().rpartition('"serving"')[2])  # noqa: B023
+        until(lambda: not any(cluster.folder.glob("*/incoming/*")))
+
+
+def test_damaged_copies_are_read_round_and_replaced(own_cluster):
+    data = noise(CHUNK)
+    with own_cluster(chunkservers=3) as cluster:
+        for damage in (
+            lambda path: flip(path, BLOCK + 500),
+            lambda path: os.truncate(path, BLOCK),
+            os.unlink,
+        ):
+            fs("put", "--overwrite", "-", "/f", stdin=data)
+            copies = copies_of(cluster, "/f")
+            sound = copies[0].read_bytes()
+            damage(copies[0])
+            damage(copies[1])
+
+            def read_and_mended(copies=copies, sound=sound):
+                assert fs("cat", "/f").stdout_bytes == data
+                return all(copy.exists() and copy.read_bytes() == sound for copy in copies)
+
+            until(read_and_mended)
+            until(lambda: is_whole(cluster))
+
+
+def test_damage_to_every_copy_gives_the_right_bytes_or_an_error(own_cluster, tmp_path, monkeypatch):
+    monkeypatch.setenv("KUBEREDUCE_DFS_PATIENCE", "5")
+    data = noise(CHUNK)
+    with own_cluster(chunkservers=3) as cluster:
+        fs("put", "-", "/apart", stdin=data)
+        fs("put", "-", "/lost", stdin=data)
+        for number, copy in enumerate(copies_of(cluster, "/apart")):
+            flip(copy, number * BLOCK + 500)
+        lost = copies_of(cluster, "/lost")
+        for copy in lost:
+            flip(copy, BLOCK + 500)
+        assert fs("cat", "/apart").stdout_bytes == data
+        assert "DAMAGED /lost" in fs("fsck", "--verify", "/lost", exits=1).stdout
+        until(lambda: cluster.health().corrupt_copies >= 3)
+        assert "/lost: no copy of byte" in fs("get", "/lost", tmp_path / "out/lost", exits=1).stderr
+        assert tree(tmp_path / "out") == {}
+        assert len(chunk_files(cluster, f"{lost[0].name}*")) == 3
+
+
+def test_the_scrubber_finds_what_nobody_reads_and_a_failing_disk_gets_no_chunks(own_cluster, monkeypatch):
+    monkeypatch.setenv("KUBEREDUCE_SCRUB_SECONDS", "0.2")
+    with own_cluster() as cluster:
+        fs("put", "-", "/f", stdin=noise(1000))
+        copy = copies_of(cluster, "/f")[0]
+        sound = copy.read_bytes()
+        flip(copy, 500)
+        until(lambda: [each.read_bytes() for each in chunk_files(cluster, copy.name)] == [sound] * 3)
+
+        incoming = cluster.folder / "chunkserver-0/incoming"
+        incoming.rmdir()
+        fs("put", "-", "/g", stdin=noise(20 * CHUNK))
+        until(lambda: "failing" in fs("df").stdout)
+        assert "chunkserver-0" not in fs("stat", "/g").stdout
+        incoming.mkdir()
+        until(lambda: "failing" not in fs("df").stdout)
+
+
+def test_a_file_whose_holders_are_all_down_during_collection_reads_when_they_return(own_cluster, monkeypatch):
+    with own_cluster(silentAfter=2, deadAfter=3) as cluster:
+        fs("put", "-", "/kept", stdin=noise(1000))
+        holders = [copy["server"] for copy in fs_json("stat", "/kept")["chunks"][0]["replicas"]]
+        (survivor,) = set(cluster.chunkservers) - set(holders)
+        fs("put", "-", "/garbage", stdin=noise(20 * CHUNK))
+        assert any((cluster.folder / survivor).glob("chunks/*/*"))
+        for name in holders:
+            cluster.kill(name)
+        fs("rm", "--skip-trash", "/garbage")
+        until(lambda: sum(each.state == "dead" for each in cluster.health().servers) == 3)
+        until(lambda: not any((cluster.folder / survivor).glob("chunks/*/*")))
+        assert [file["path"] for file in fs_json("fsck", exits=1)["damaged"]] == ["/kept"]
+        with monkeypatch.context() as impatient:
+            impatient.setenv("KUBEREDUCE_DFS_PATIENCE", "0")
+            assert "no server that holds it is up" in fs("cat", "/kept", exits=1).stderr
+            assert "needs 2 working" in fs("put", "-", "/new", stdin=b"x", exits=1).stderr
+        with start_fs("cat", "/kept", stdout=subprocess.PIPE) as waiting:
+            for name in holders:
+                cluster.start(name)
+            assert waiting.communicate() == (noise(1000), b"")
+        until(lambda: len(chunk_files(cluster)) == 3)
+
+
+def test_an_open_file_follows_chunks_that_are_merged_and_a_name_that_moves(own_cluster):
+    with own_cluster() as cluster:
+        dfs = fsspec.filesystem("dfs")
+        opened = []
+        for number in itertools.count():
+            with dfs.open("/log", "a") as log:
+                log.write(f"{number}\n")
+            opened = opened or [dfs.open("/log"), fs_json("stat", "/log")["chunks"][0]["id"]]
+            if not chunk_files(cluster, opened[1]):
+                break
+            assert number < 5000
+        dfs.mv("/log", "/moved")
+        assert opened[0].read() == b"0\n"
+        assert dfs.cat_file("/moved").split() == [str(each).encode() for each in range(number + 1)]
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_an_interrupted_put_leaves_no_file_and_no_garbage(own_cluster, tmp_path, how):
+    (tmp_path / "first").write_bytes(b"whole")
+    os.mkfifo(tmp_path / "endless")
+    with own_cluster(chunkservers=2, lease=3 if how == signal.SIGKILL else 1000) as cluster:
+        with (
+            start_fs("put", tmp_path / "first", tmp_path / "endless", "/in") as put,
+            (tmp_path / "endless").open("wb", buffering=0) as pipe,
+        ):
+            pipe.write(bytes(9 * MIB))
+            until(lambda: chunk_files(cluster))
+            put.send_signal(how)
+            assert put.wait() != 0
+            assert b"Traceback" not in put.stderr.read()
+        until(lambda: not chunk_files(cluster))
+        assert fs_json("ls", "/") == []
+
+
+def test_a_slow_writer_keeps_its_lease(own_cluster, monkeypatch):
+    monkeypatch.setattr(writing, "LEASE_RENEWAL_SECONDS", 0.1)
+    with own_cluster(chunkservers=1, lease=3) as cluster:
+        dfs = fsspec.filesystem("dfs")
+        slow, gone = (dfs.open(path, "wb", autocommit=False) for path in ("/slow", "/gone"))
+        for file in (slow, gone):
+            file.write(b"data")
+            file.close()
+        gone._upload.let_lapse()
+        until(lambda: len(chunk_files(cluster)) == 1)
+        slow.commit()
+        with pytest.raises(OSError, match="out of touch"):
+            gone.commit()
+        assert dfs.cat(dfs.find("/")) == {"/slow": b"data"}
+
+
+def test_a_backup_brings_the_files_back_after_the_master_loses_its_disk(own_cluster, tmp_path):
+    with own_cluster(chunkservers=3) as cluster:
+        fs("put", "-", "/a/big", stdin=noise(3 * CHUNK))
+        fs("mkdir", "/empty")
+        fs("backup", tmp_path / "names")
+        assert "empty file system" in fs("restore", tmp_path / "names", exits=1).stderr
+    shutil.rmtree(cluster.folder / MASTER)
+    with own_cluster(chunkservers=3) as cluster:
+        assert "fs restore" in fs("put", "-", "/new", stdin=b"x", exits=1).stderr
+        fs("restore", tmp_path / "names")
+        assert fs("cat", "/a/big").stdout_bytes == noise(3 * CHUNK)
+        assert [entry["path"] for entry in fs_json("ls", "/")] == ["/a", "/empty"]
+        fs("put", "-", "/new", stdin=b"x")
+        fs("fsck", "--verify")
