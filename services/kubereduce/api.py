@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Unpack
@@ -13,30 +14,40 @@ from kubereduce.local.job import run_job
 from kubereduce.local.reporting import check_report_path, write_report
 from kubereduce.local.scratch import Scratch
 from kubereduce.local.signals import exiting_on_signals
-from kubereduce.request import Job, Location, Options, build_spec
+from kubereduce.request import Job, Location, Options, build_spec, importing_code
 from kubereduce.scheduler.history import Summary
-from kubereduce.spec import Code, OutputFormat
-
-_IMPORT_MODULE = """\
-import importlib
-globals().update(item for item in vars(importlib.import_module({!r})).items() if item[0][:2] != "__")
-"""
+from kubereduce.spec import JobSpec, OutputFormat
 
 
 class Result:
     """A finished job. Iterating reads its pairs from `output`, as often as you like."""
 
-    def __init__(self, summary: Summary, output: str, output_format: OutputFormat) -> None:
+    def __init__(
+        self, summary: Summary, output: str, output_format: OutputFormat, spec: JobSpec | None = None
+    ) -> None:
+        """With `spec`, the job's file is loaded if the pairs hold objects of its own classes."""
         self.summary = summary
         self.counters = summary.counters
         self.output = output
         self._format = output_format
+        self._spec = spec
 
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
         from kubereduce.formats.results import read_pairs
 
         # As a generator, this keeps the result, and so its temporary folder, alive.
-        yield from read_pairs(self.output, self._format)
+        given = 0
+        try:
+            for pair in read_pairs(self.output, self._format):
+                given += 1
+                yield pair
+        except (ModuleNotFoundError, AttributeError):
+            if self._spec is None:
+                raise
+            from kubereduce.jobs.loading import load_job
+
+            load_job(self._spec)
+            yield from islice(read_pairs(self.output, self._format), given, None)
 
     def __fspath__(self) -> str:
         """A result can be the next job's input."""
@@ -65,16 +76,15 @@ def run(
     report_path = check_report_path(report)
     with exiting_on_signals(), Scratch() as scratch:
         spec = build_spec(job, inputs, scratch.result if output is None else output, **options)
-        if isinstance(job, ModuleType) and job.__spec__ and job.__package__:
-            # Loaded by its path, a module of a package could not import its siblings.
-            spec = replace(spec, code=Code(python=_IMPORT_MODULE.format(job.__spec__.name)))
+        if isinstance(job, ModuleType) and job.__package__:
+            spec = replace(spec, code=importing_code(job))
         import_paths = [str(Path(path).absolute()) for path in sys.path]
         history = run_job(spec, scratch.work, debug=debug, import_paths=import_paths)
         if report_path:
             write_report(history, report_path)
         if history.summary.phase != "Complete":
             raise JobFailed(history.summary.error)
-        result = Result(history.summary, spec.output.path, spec.output.format)
+        result = Result(history.summary, spec.output.path, spec.output.format, spec)
         if output is None:
             scratch.keep_result_for(result)
     return result

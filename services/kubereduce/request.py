@@ -13,7 +13,7 @@ import msgspec
 
 from kubereduce.errors import JobFailed, OptionError
 from kubereduce.sizes import parse_size
-from kubereduce.spec import InputFormat, JobSpec, OutputFormat
+from kubereduce.spec import Code, InputFormat, JobSpec, OutputFormat
 from kubereduce.supervisor.nesting import refuse_in_job_code
 from kubereduce.supervisor.shipped import shipped_name
 
@@ -47,6 +47,11 @@ class Options(TypedDict, total=False):
     files: Location | Iterable[Location]
 
 
+_IMPORT_MODULE = """\
+import importlib
+globals().update(item for item in vars(importlib.import_module({!r})).items() if item[0][:2] != "__")
+"""
+_STREAMING_ROLES: tuple[str, ...] = ("mapper", "combiner", "reducer")
 _FIELDS = dict(zip(JobSpec.__struct_fields__, JobSpec.__struct_encode_fields__, strict=True))
 _OPTION_NAMES = {"input.format": "--format", "output.format": "--output-format"} | {
     field: "--" + name.replace("_", "-") for name, field in _FIELDS.items()
@@ -61,7 +66,7 @@ def build_spec(
     if unknown := sorted(options.keys() - Options.__annotations__.keys()):
         raise OptionError(f"{unknown[0]} is not an option; these are: {', '.join(Options.__annotations__)}")
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    commands = {role: given.pop(role) for role in ("mapper", "combiner", "reducer") if role in given}
+    commands = {role: given.pop(role) for role in _STREAMING_ROLES if role in given}
     if not (paths := [_input_path(path) for path in _listed(inputs)]):
         raise OptionError("Give at least one input: a file, a folder or a glob.")
     fields = {
@@ -80,6 +85,12 @@ def build_spec(
         raise OptionError(f"{error.object!r} is not valid UTF-8") from None
     _check(spec)
     return spec
+
+
+def importing_code(module: ModuleType) -> Code:
+    """A job that imports the module by name. Loaded by its path, it could not import its package's others."""
+    name = module.__spec__.name if module.__spec__ else module.__name__
+    return Code(python=_IMPORT_MODULE.format(name))
 
 
 def _normalise(name: str, value: Any) -> Any:

@@ -49,11 +49,11 @@ def command(debug: bool, report: str | None, **given: Any) -> None:
             if succeeded and output is None:
                 print_output(scratch.result, spec.output.format)
             if report_path:
-                from kubereduce.report.text import render_text
+                from kubereduce.report import summary
 
                 write_report(history, report_path)
                 if succeeded:  # for a failed job it would repeat the error
-                    click.echo(render_text(history.name, history), err=True)
+                    click.echo(summary(history), err=True)
             if not succeeded:
                 raise JobFailed(history.summary.error)
     except KeyboardInterrupt:

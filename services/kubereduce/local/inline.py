@@ -37,13 +37,14 @@ class Inline:
 
 @contextmanager
 def inline(setup: Setup, on_event: Callable[[Finished], None]) -> Iterator[Inline]:
-    """Gives the job its directory and environment, and the caller theirs back."""
-    environment, import_paths = dict(os.environ), list(sys.path)
+    """Gives the job its directory, environment and modules, and the caller theirs back."""
+    environment, import_paths, modules = dict(os.environ), list(sys.path), dict(sys.modules)
     os.environ.update(setup.job.spec.env)
     try:
         with chdir(setup.working_directory):
             yield Inline(setup, on_event)
     finally:
         sys.path[:] = import_paths
+        sys.modules.update(modules)  # loading the job replaces the caller's own import of it
         os.environ.clear()
         os.environ.update(environment)

@@ -18,10 +18,10 @@ def check_report_path(report: str | os.PathLike[str] | None) -> Path | None:
 
 
 def write_report(history: History, path: Path) -> None:
-    from kubereduce.report.page import render_page
+    from kubereduce.report import page
 
     try:
-        path.write_text(render_page(history.name, history), encoding="utf-8")
+        path.write_text(page(history), encoding="utf-8")
     except OSError as error:
         outcome = history.summary.error or "The job itself succeeded."
         raise KubereduceError(f"Cannot write the report: {error}\n{outcome}") from None

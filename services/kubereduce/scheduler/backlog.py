@@ -38,12 +38,9 @@ class Backlog:
         else:
             self._urgent[work] = None
 
-    def locate(self, places: list[list[Place]]) -> None:
-        self._places = places
-        self.reindex(None)
-
-    def reindex(self, worker_nodes: Container[str] | None) -> None:
+    def locate(self, places: list[list[Place]], worker_nodes: Container[str] | None) -> None:
         """`worker_nodes` is None while more workers may come."""
+        self._places = places
         self._homeless.clear()
         self._by_node.clear()
         self._by_rack.clear()
@@ -56,23 +53,21 @@ class Backlog:
             return self._urgent.popitem(last=False)[0]
         if mapped and self._reduces:
             return self._reduces.popitem(last=False)[0]
-        if line := self._by_node.get(node):
-            return self._take_map(line)
-        neighbour = next(iter(self._by_rack.get(rack, ())), None)
-        if neighbour in self._homeless:
-            return self.take_in_rack(rack)
-        return self._take_map(self._homeless)
+        work = next(iter(self._by_node.get(node, ())), None)
+        if work is None:
+            neighbour = self.first_map(rack)
+            work = neighbour if neighbour in self._homeless else next(iter(self._homeless), None)
+        return work and self.take_map(work)
 
-    def take_in_rack(self, rack: str) -> Work | None:
-        return self._take_map(self._by_rack.get(rack))
+    def first_map(self, rack: str | None) -> Work | None:
+        """The next map task with input in this rack, or anywhere."""
+        return next(iter(self._maps if rack is None else self._by_rack.get(rack, ())), None)
 
-    def take_any_map(self) -> Work | None:
-        return self._take_map(self._maps)
+    def competition(self, work: Work) -> int:
+        """How many tasks wait for the least busy of the nodes that hold this one's input."""
+        return min((len(self._by_node[place.node]) for place in self._places_of(work)), default=0)
 
-    def _take_map(self, line: Line | None) -> Work | None:
-        if not line:
-            return None
-        work = next(iter(line))
+    def take_map(self, work: Work) -> Work:
         del self._maps[work]
         self._homeless.pop(work, None)
         for place in self._places_of(work):

@@ -21,9 +21,16 @@ class Pace:
     def note(self, work: Work, seconds: float) -> None:
         self._winners[work.kind].append((seconds, work.size))
 
+    def typical_seconds(self, kind: Kind) -> float | None:
+        return self._median(kind)[0] if kind in self._winners else None
+
+    def _median(self, kind: Kind) -> tuple[float, int]:
+        winners = sorted(self._winners[kind])
+        return winners[len(winners) // 2]
+
     def stragglers(self, running: Iterable[Work], policy: Policy, now: float) -> list[Work]:
         """The oldest first."""
-        medians = {kind: sorted(winners)[len(winners) // 2] for kind, winners in self._winners.items()}
+        medians = {kind: self._median(kind) for kind in self._winners}
         slow = []
         for work in running:
             if work.kind in medians and len(work.running) == 1:

@@ -1,8 +1,9 @@
 """Which waiting task a free slot gets, and when to look again."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from heapq import heappop, heappush
 from itertools import count
+from math import ceil
 
 from kubereduce.scheduler.backlog import Backlog
 from kubereduce.scheduler.backups import Pace
@@ -18,15 +19,19 @@ class Dispatcher:
         self._policy = policy
         self._start = start
         self._order = count()
-        self.begin_round([])
+        self.begin_round([], 0)
 
-    def begin_round(self, open_work: Iterable[Work]) -> None:
+    def begin_round(self, open_work: Collection[Work], now: float) -> None:
         self.pace = Pace()
         self._backlog = Backlog()
         self._timers: list[tuple[float, int, Work | Worker]] = []
         self._timed: set[tuple[float, Worker]] = set()
         self._backup_check_at: float | None = None
-        self._knows_crew = False  # whether the backlog was told which nodes have workers
+        self._began = now
+        self._maps = sum(work.kind == "map" for work in open_work)
+        self._moved_maps = 0  # taken from workers that hold their input
+        self._lopsided = False  # the input lies too unevenly under the workers to be worth waiting for
+        self._places: list[list[Place]] | None = None  # until the backlog has them with the full crew
         self._to_offer: dict[Worker, None] = {}
         self.offer_all()
         for work in open_work:
@@ -46,10 +51,14 @@ class Dispatcher:
     def add_later(self, work: Work, at: float) -> None:
         heappush(self._timers, (at, next(self._order), work))
 
-    def locate(self, places: list[list[Place]]) -> None:
-        self._backlog.locate(places)
-        self._knows_crew = False
+    def locate(self, places: list[list[Place]], *, full_crew: bool) -> None:
+        nodes = {worker.node for worker in self._crew.workers.values()} if full_crew else None
+        self._backlog.locate(places, nodes)
+        self._places = None if full_crew else places
         self.offer_all()
+
+    def note_lost_worker(self) -> None:
+        self._lopsided = True
 
     def offer(self, worker: Worker) -> None:
         self._to_offer[worker] = None
@@ -59,10 +68,8 @@ class Dispatcher:
 
     def dispatch(self, now: float, running: Collection[Work], *, mapped: bool, full_crew: bool) -> None:
         self._fire_timers(now)
-        if full_crew and not self._knows_crew:
-            self._knows_crew = True
-            self._backlog.reindex({worker.node for worker in self._crew.workers.values()})
-            self.offer_all()
+        if full_crew and self._places is not None:
+            self.locate(self._places, full_crew=True)
         self._fill_slots(now, mapped)
         # A backup takes only a slot that nothing else wants, on another worker.
         if self._backlog.has_any(mapped) or not (running and self._crew.idle and len(self._crew.workers) > 1):
@@ -104,16 +111,32 @@ class Dispatcher:
         if work := self._backlog.take_near(worker.node, worker.rack, mapped):
             worker.starved_since = None
             return work
+        return self._choose_distant(worker, now)
+
+    def _choose_distant(self, worker: Worker, now: float) -> Work | None:
         if worker.starved_since is None:
             worker.starved_since = now
-        rack_at = worker.starved_since + self._policy.node_wait_seconds
-        anywhere_at = rack_at + self._policy.rack_wait_seconds
-        if now >= rack_at and (work := self._backlog.take_in_rack(worker.rack)):
-            return work
-        if now >= anywhere_at:
-            return self._backlog.take_any_map()
-        self._offer_at(worker, rack_at if now < rack_at else anywhere_at)
+        due = worker.starved_since + self._policy.node_wait_seconds
+        work = self._backlog.first_map(worker.rack)
+        if work is None:
+            work, due = self._backlog.first_map(None), due + self._policy.rack_wait_seconds
+        if work and now >= due:
+            if self._may_move(work, now):
+                self._moved_maps += 1
+                return self._backlog.take_map(work)
+            due = now + self._policy.rack_wait_seconds
+        self._offer_at(worker, due)
         return None
+
+    def _may_move(self, work: Work, now: float) -> bool:
+        """A few tasks may always leave their input; more, only if the step would take far longer."""
+        crowded_share = min(1.5 / len(self._crew.workers), 0.5)
+        self._lopsided |= self._backlog.competition(work) > crowded_share * self._maps
+        crew_is_short = self._places is not None
+        if self._lopsided or crew_is_short or self._moved_maps + 1 <= self._policy.moved_share * self._maps:
+            return True
+        typical = self.pace.typical_seconds("map")
+        return typical is not None and now - self._began > 2 * typical * ceil(self._maps / self._crew.slots)
 
     def _offer_at(self, worker: Worker, at: float) -> None:
         if (at, worker) not in self._timed:

@@ -50,6 +50,7 @@ class StageTotals(Struct, omit_defaults=True):
     tasks: int = 0
     done: int = 0
     running: int = 0
+    failed: int = 0  # attempts
     records_in: int = 0
     bytes_in: int = 0
     records_out: int = 0

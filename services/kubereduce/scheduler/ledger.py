@@ -107,6 +107,8 @@ class Ledger:
             self.error = message
 
     def _charge(self, work: Work, failure: Failed) -> None:
+        if work.kind in ("map", "reduce"):
+            self.steps[work.step].stage(work).failed += 1
         if failure.cause == "input":
             self.fail(failure.message)
         elif failure.cause == "system":

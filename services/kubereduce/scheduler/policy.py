@@ -16,6 +16,7 @@ _MANY_REDUCERS = 256
 class Policy:
     node_wait_seconds: float = 3.0  # a worker idles this long before it takes input from its rack
     rack_wait_seconds: float = 1.0  # and this much longer before it takes any
+    moved_share: float = 0.03  # of map tasks, which may run away from their input just to even out the end
     rejoin_seconds: float = 15.0  # a new master waits for the workers that hold map output
     system_attempts: int = 8  # of a task that a disk or a server fails
     fetch_attempts: int = 8  # of a map task whose output reducers cannot get

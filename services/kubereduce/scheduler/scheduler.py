@@ -90,6 +90,10 @@ class Scheduler:
         return max(self._expected_slots, self._crew.slots, 1)
 
     @property
+    def _full_crew(self) -> bool:
+        return self._crew.slots >= self._expected_slots
+
+    @property
     def _may_reduce(self) -> bool:
         return self._ledger.stage == "reduce" and not self._awaited
 
@@ -129,7 +133,7 @@ class Scheduler:
             case events.WorkerLost():
                 self._lose_worker(event.worker)
             case events.Located() if self._ledger.step and self._ledger.step.number == event.step:
-                self._dispatcher.locate(event.places)
+                self._dispatcher.locate(event.places, full_crew=self._full_crew)
             case events.Resized():
                 self._expected_slots = event.slots
             case events.Suspended():
@@ -152,14 +156,13 @@ class Scheduler:
             if self._awaited and self._now >= self._awaited_until:
                 for name in sorted(self._awaited):
                     self._lose_worker(name)
-            full_crew = self._crew.slots >= self._expected_slots
             self._dispatcher.dispatch(
-                self._now, self._running_work, mapped=self._may_reduce, full_crew=full_crew
+                self._now, self._running_work, mapped=self._may_reduce, full_crew=self._full_crew
             )
 
     def _begin_round(self) -> None:
         self._cancel_all()
-        self._dispatcher.begin_round(self._ledger.open_work())
+        self._dispatcher.begin_round(self._ledger.open_work(), self._now)
         if (step := self._ledger.step) and step.splits and not step.sample.needed:
             self._instructions.append(events.Locate(step.number, step.splits))
 
@@ -256,6 +259,7 @@ class Scheduler:
                 self._end(attempt, "lost")
                 self._requeue(self._ledger.work_of(attempt))
             self._crew.remove(worker)
+            self._dispatcher.note_lost_worker()
         if (life := self._crew.lives.get(name)) and life.lost is None:
             life.lost = self._now
             self._save(WorkerChanged(life))
