@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from kubereduce import run
-from kubereduce.engine import bytewise, keys
+from kubereduce.engine import hashing, keys, ordering
 from tests.engine.naive import mapreduce, one_nan, rank
 from tests.engine.random_jobs import KEYS, make_steps
 
@@ -54,10 +54,10 @@ def test_codes_sort_and_tie_as_their_keys_do(kind):
     drawn = [KEYS[kind](rng) for _ in range(5000)]
     codes = keys.encode(keys.from_python(drawn))
 
-    order, starts = bytewise.sort(codes)
+    order, starts = ordering.sort(codes)
 
     assert order.tolist() == sorted(range(len(drawn)), key=lambda row: rank(drawn[row]))
-    assert starts[1:].tolist() == [one_nan(drawn[a]) != one_nan(drawn[b]) for a, b in pairwise(order)]
+    assert starts[1:].tolist() == [rank(drawn[a]) != rank(drawn[b]) for a, b in pairwise(order)]
 
 
 @pytest.mark.parametrize("kind", range(len(KEYS)))
@@ -68,4 +68,4 @@ def test_a_key_has_one_code_and_hash_whatever_it_is_batched_with(kind):
     alone = [keys.encode(keys.from_python([key])) for key in drawn]
 
     assert together.to_pylist() == [codes[0].as_py() for codes in alone]
-    assert np.array_equal(bytewise.hashes(together), [bytewise.hashes(codes)[0] for codes in alone])
+    assert np.array_equal(hashing.hashes(together), [hashing.hashes(codes)[0] for codes in alone])

@@ -27,7 +27,7 @@ def begin(aggregate: Aggregate, pairs: Groups) -> Groups:
 
 
 def merge(aggregate: Aggregate, partials: Groups, grouping: Grouping) -> Groups:
-    keys = partials.keys.take(grouping.firsts)
+    keys = partials.keys.take(grouping.examples)
     if aggregate is Mean:
         items = _totals_and_counts(partials.values)
         return Groups(keys, columns.tuples([_fold(aggregate, keys, item, grouping) for item in items]))
@@ -55,7 +55,7 @@ def _fold(aggregate: Aggregate, keys: Column, values: Column, grouping: Grouping
     """In NumPy where that is exact, and else on Python's own numbers and comparisons."""
     numbers = _as_numbers(values)
     if numbers is not None and aggregate in (Min, Max):
-        extremes = numbers[grouping.firsts]
+        extremes = numbers[grouping.examples]
         with np.errstate(invalid="ignore"):
             (np.minimum if aggregate is Min else np.maximum).at(extremes, grouping.labels(), numbers)
         return pa.array(extremes)

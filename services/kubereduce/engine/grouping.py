@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kubereduce.engine import bytewise
-from kubereduce.engine.bytewise import Rows
+from kubereduce.engine import hashing, ordering
 from kubereduce.engine.groups import Groups
 from kubereduce.engine.keys import Codes
+from kubereduce.engine.words import Rows
 
 _HASH_BEFORE_SORTING = 1.5  # rows a key, from which it pays to sort only the distinct keys
 
@@ -17,12 +17,12 @@ _HASH_BEFORE_SORTING = 1.5  # rows a key, from which it pays to sort only the di
 class Grouping:
     """Groups are numbered in the order in which they come out. Within one, rows keep their order."""
 
-    firsts: Rows  # each group's first row
+    examples: Rows  # a row of each group
     _labels: Rows | None = None  # each row's group, or else:
     _arrangement: tuple[Rows, Rows] | None = None
 
     def __len__(self) -> int:
-        return len(self.firsts)
+        return len(self.examples)
 
     def labels(self) -> Rows:
         """Each row's group."""
@@ -38,7 +38,7 @@ class Grouping:
         if self._arrangement is not None:
             return self._arrangement
         labels = self.labels()
-        order, _ = bytewise.stable_order(labels.view(np.uint64))
+        order, _ = ordering.stable_order(labels.view(np.uint64))
         return order, np.append(0, np.cumsum(np.bincount(labels, minlength=len(self))))
 
     def gather(self, batch: Groups) -> Groups:
@@ -46,28 +46,25 @@ class Grouping:
         order, bounds = self.arrangement()
         values, offsets = batch.take_values(order)
         if len(values) == len(self):
-            return Groups(batch.keys.take(self.firsts), values)
-        return Groups(batch.keys.take(self.firsts), values, bounds if offsets is None else offsets[bounds])
+            return Groups(batch.keys.take(self.examples), values)
+        return Groups(batch.keys.take(self.examples), values, bounds if offsets is None else offsets[bounds])
 
 
 def unordered(codes: Codes) -> Grouping:
-    labels = codes.dictionary_encode().indices.to_numpy()
-    # Labels are handed out in order, so a group's first row is where the highest label so far grows.
-    highest = np.maximum.accumulate(labels)
-    firsts = np.append(0, np.flatnonzero(highest[1:] != highest[:-1]) + 1)
-    return Grouping(firsts, labels.astype(np.int64))
+    labels, examples = hashing.label(codes)
+    return Grouping(examples, labels)
 
 
 def ordered(codes: Codes) -> Grouping:
     if rows_a_key(codes) < _HASH_BEFORE_SORTING:
-        order, starts = bytewise.sort(codes)
+        order, starts = ordering.sort(codes)
         bounds = np.flatnonzero(np.append(starts, True))
         return Grouping(order[starts], None, (order, bounds))
     distinct = unordered(codes)
-    order, _ = bytewise.sort(codes.take(distinct.firsts))
+    order, _ = ordering.sort(codes.take(distinct.examples))
     ranks = np.empty_like(order)
     ranks[order] = np.arange(len(order))
-    return Grouping(distinct.firsts[order], ranks[distinct.labels()])
+    return Grouping(distinct.examples[order], ranks[distinct.labels()])
 
 
 def rows_a_key(codes: Codes) -> float:

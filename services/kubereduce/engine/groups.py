@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from kubereduce import columns
 from kubereduce.columns import Column
-from kubereduce.engine.bytewise import Rows
+from kubereduce.engine.words import Rows
 
 # Working memory besides the data: row numbers, codes and hash table entries, and the arrays' own objects.
 _KEY_BYTES, _VALUE_BYTES, _BATCH_BYTES = 24, 8, 512

@@ -9,12 +9,12 @@ import numpy as np
 
 from kubereduce import columns
 from kubereduce.columns import Column
-from kubereduce.engine import bytewise, grouping, keys
-from kubereduce.engine.bytewise import Rows
+from kubereduce.engine import grouping, hashing, keys, ordering
 from kubereduce.engine.failures import CodeError
 from kubereduce.engine.groups import Groups
 from kubereduce.engine.keys import Codes
 from kubereduce.engine.reducing import show_key
+from kubereduce.engine.words import Rows
 from kubereduce.jobs.model import Step
 from kubereduce.tasks import MapTask
 
@@ -37,11 +37,11 @@ def split(batch: Groups, step: Step, task: MapTask) -> Iterator[tuple[int, Group
 def _partitions(column: Column, step: Step, task: MapTask) -> Rows:
     codes = keys.encode(column)
     if step.total_order:
-        return bytewise.ranges(codes, task.bounds)
+        return ordering.ranges(codes, task.bounds)
     if step.partitioner:
         distinct = grouping.unordered(codes)
-        return _ask(step.partitioner, column.take(distinct.firsts), task)[distinct.labels()]
-    return (bytewise.hashes(codes) * np.uint64(task.reducers) >> 32).view(np.int64)
+        return _ask(step.partitioner, column.take(distinct.examples), task)[distinct.labels()]
+    return (hashing.hashes(codes) * np.uint64(task.reducers) >> 32).view(np.int64)
 
 
 def _ask(partitioner: Callable[[Any, int], int], column: Column, task: MapTask) -> Rows:
@@ -64,6 +64,6 @@ def choose_bounds(sample: Sequence[Codes], reducers: int) -> list[bytes]:
     if not sample:
         return []
     codes = columns.concat(sample)
-    order, _ = bytewise.sort(codes)
+    order, _ = ordering.sort(codes)
     chosen = codes.take(order[np.arange(1, reducers) * len(order) // reducers])
     return [code[:_MAX_BOUND_BYTES] for code in chosen.to_pylist()]

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from kubereduce import columns
-from kubereduce.engine import bytewise, keys
+from kubereduce.engine import keys, ordering
 from kubereduce.engine.failures import CodeError
 from kubereduce.engine.groups import Groups
 from kubereduce.engine.reducing import show_key
@@ -45,5 +45,5 @@ def _lists_as_tuples(rank: Any) -> Any:
 
 def without_ranks(batch: Groups) -> Groups:
     column = batch.keys.flatten()[0]
-    starts = np.flatnonzero(bytewise.changes(keys.encode(column)))
+    starts = np.flatnonzero(ordering.changes(keys.encode(column)))
     return Groups(column.take(starts), batch.values, batch.offsets[np.append(starts, len(batch))])
