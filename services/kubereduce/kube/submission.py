@@ -12,14 +12,13 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict, replace
 
-from kubereduce.api import _IMPORT_MODULE
 from kubereduce.errors import JobFailed, OptionError
 from kubereduce.formats.interface import InputError
 from kubereduce.formats.publish import check_output
 from kubereduce.kube.cluster import check_name
 from kubereduce.kube.job import SUBMISSION_LABEL
 from kubereduce.kube.shipment import Shipment, local_path
-from kubereduce.request import Job, Location, Options, build_spec
+from kubereduce.request import Job, Location, Options, build_spec, importing_code
 from kubereduce.resources import API_VERSION, JOB_KIND, MapReduceJobSpec
 from kubereduce.spec import Code, JobSpec
 from kubereduce.tasks import JobContext
@@ -115,7 +114,7 @@ def _with_code(spec: JobSpec, job: Job, inline: bool) -> JobSpec:
         package = str(Path(spec.code.path).parents[job.__package__.count(".")])
         return replace(
             spec,
-            code=Code(python=_IMPORT_MODULE.format(job.__name__)),
+            code=importing_code(job),
             files=list(dict.fromkeys([*spec.files, package])),
         )
     if inline and (path := local_path(spec.code.path or "")):
