@@ -86,9 +86,14 @@ def _load(context: JobContext) -> Job:
 def _skip_pandas() -> None:
     """Arrow imports pandas, if it is installed, the first time it builds an array. That takes longer than a
     small job. Let it look now and find nothing; it looks again when a job asks for pandas."""
-    if "pandas" not in sys.modules:
-        sys.modules["pandas"] = None  # type: ignore[assignment]
-        try:
-            pa.array([])
-        finally:
-            del sys.modules["pandas"]
+    sys.meta_path.insert(0, finder := _NoPandas())
+    try:
+        pa.array([])
+    finally:
+        sys.meta_path.remove(finder)
+
+
+class _NoPandas:
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
