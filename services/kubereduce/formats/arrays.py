@@ -1,5 +1,9 @@
 """Between NumPy and Arrow without copies, and without the import of pandas that `pa.array` makes."""
 
+from collections import deque
+from collections.abc import Sequence
+from itertools import repeat
+from operator import setitem
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,8 +19,7 @@ def integers(values: Offsets) -> pa.Array:
 
 
 def binaries(data: bytes, bounds: Offsets) -> pa.Array:
-    buffers = [None, pa.py_buffer(np.ascontiguousarray(bounds)), pa.py_buffer(data)]
-    return pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, buffers)
+    return strings(data, bounds).view(pa.large_binary())
 
 
 def literal(data: bytes) -> pa.Scalar:
@@ -40,8 +43,22 @@ def contents(values: pa.Array) -> pa.Buffer:
     return data[int(bounds[0]) : int(bounds[-1])]
 
 
-def dicts(table: pa.Table) -> list[dict[str, Any]]:
-    rows: list[dict[str, Any]] = table.to_pylist()
+def strings(data: bytes, bounds: Offsets) -> pa.Array:
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(bounds)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_string(), len(bounds) - 1, buffers)
+
+
+def bounds_of(lengths: Offsets) -> Offsets:
+    bounds = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=bounds[1:])
+    return bounds
+
+
+def dicts(names: Sequence[str], cells: Sequence[list[Any]], count: int) -> list[dict[str, Any]]:
+    """Rows from columns. Filling copies of one dict is faster than making each from its items."""
+    rows = list(map(dict.copy, repeat(dict.fromkeys(names), count)))
+    for name, column in zip(names, cells, strict=True):
+        deque(map(setitem, rows, repeat(name), column), maxlen=0)
     return rows
 
 

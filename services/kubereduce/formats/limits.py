@@ -4,6 +4,6 @@ from kubereduce.sizes import MIB
 
 MAX_LINE_BYTES = 64 * MIB
 # Also how far a reader may have to look to learn that its split does not start inside quotes.
-MAX_CSV_ROW_BYTES = 16 * MIB
+MAX_MULTILINE_ROW_BYTES = 8 * MIB
 MAX_JSON_DEPTH = 256
 SHOWN_BYTES = 4096  # of a bad record

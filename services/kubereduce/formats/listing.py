@@ -2,13 +2,18 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
+from kubereduce.formats import storage
 from kubereduce.formats.charsets import check_encoding
 from kubereduce.formats.finding import find_files
 from kubereduce.formats.interface import InputError
 from kubereduce.formats.names import format_of
-from kubereduce.formats.splits import Extent, cut
+from kubereduce.formats.snapshot import take_snapshot
+from kubereduce.formats.splits import Extent, cut, extents_of
 from kubereduce.spec import InputFormat
 from kubereduce.tasks import JobContext, Part, Piece, Split
+from kubereduce.uploads import original_path
 
 
 def plan_splits(job: JobContext, slots: int) -> list[Split]:
@@ -18,8 +23,18 @@ def plan_splits(job: JobContext, slots: int) -> list[Split]:
     sizes: dict[str, int] = {}
     for path in spec.input.paths:
         sizes |= find_files(path)
-    files = [_whole(path, sizes[path], spec.input.format) for path in sorted(sizes)]
-    extents = [Extent(file) for file in files if file.file_size or file.format == "file"]
+    files = [_whole(path, sizes[path], spec.input.format) for path in sorted(sizes, key=original_path)]
+    on_dfs = [file.path for file in files if storage.is_dfs(file.path)]
+    copies = take_snapshot(job, on_dfs) if on_dfs else {}
+    extents = []
+    for file in files:
+        chunk_ends: list[int] = []
+        if copy := copies.get(file.path):
+            size = max(copy.chunk_ends, default=0)
+            file = replace(file, path=original_path(file.path), end=size, file_size=size, source=copy.source)
+            chunk_ends = copy.chunk_ends if storage.is_dfs(job.scratch) else []  # a local run is beside none
+        if file.file_size or file.format == "file":
+            extents += extents_of(file, chunk_ends)
     return cut(extents, spec.split_bytes, slots)
 
 

@@ -2,6 +2,7 @@
 
 from kubereduce.spec import InputFormat
 
+NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"  # in a folder's name, for None
 _CODECS = {"gz": "gzip", "bz2": "bz2", "xz": "xz", "zst": "zstd"}
 _FORMATS: dict[str, InputFormat] = {
     "csv": "csv",

@@ -8,6 +8,8 @@ from pathlib import Path
 from kubereduce.formats import storage
 from kubereduce.formats.finding import find_files, fixed_folder
 from kubereduce.formats.interface import InputError
+from kubereduce.formats.names import NULL_PARTITION
+from kubereduce.formats.snapshot import dfs_scratch
 from kubereduce.tasks import JobContext, Part
 
 SUCCESS = "_SUCCESS"
@@ -18,10 +20,10 @@ def staging_path(job: JobContext) -> str:
     """Where attempts write: a place from which the output is one rename, or one copy, away."""
     output = _output(job)
     if storage.is_dfs(output):
-        return f"{job.scratch}/staging" if storage.is_dfs(job.scratch) else _beside(output, job)
+        return f"{dfs_scratch(job)}/staging"
     if storage.is_url(output):  # the user's rights may end at the output's prefix
         return f"{output}/{_STAGING_IN_BUCKET}{job.id}"
-    return _beside(output, job)
+    return f"{output.rpartition('/')[0]}/.kubereduce-{job.id}"
 
 
 def check_output(job: JobContext) -> None:
@@ -48,7 +50,8 @@ def check_output(job: JobContext) -> None:
 def publish(job: JobContext, parts: Sequence[Part]) -> None:
     """Safe to repeat after a crash at any point."""
     if not _is_published(job, parts):
-        if storage.is_url(_output(job)) and not storage.is_dfs(_output(job)):
+        _check_partitions(job.spec.partition_by, parts)
+        if storage.is_object_store(_output(job)):
             _publish_by_copying(job, parts)
         else:
             _publish_by_renaming(job, parts)
@@ -61,6 +64,8 @@ def discard(job: JobContext) -> None:
     if storage.exists(f"{staging}/replaced") and not storage.exists(output):
         storage.rename(f"{staging}/replaced", output)
     storage.remove_folder(staging)
+    if not storage.is_dfs(job.scratch) and any(map(storage.is_dfs, [output, *job.spec.input.paths])):
+        storage.remove_folder(dfs_scratch(job))
 
 
 def _publish_by_renaming(job: JobContext, parts: Sequence[Part]) -> None:
@@ -71,12 +76,14 @@ def _publish_by_renaming(job: JobContext, parts: Sequence[Part]) -> None:
         for part in _conformed(job, parts, done=set(in_place)):
             storage.rename(part.path, f"{assembled}/{part.name}")
         storage.write_empty(f"{assembled}/{SUCCESS}")
+    # A try that wakes after its job has ended finds staging gone. Names may also clash by case.
+    if storage.sizes_under(assembled).keys() != {SUCCESS, *(part.name for part in parts)}:
+        raise OSError(f"cannot publish {output}: the files in {assembled} are not the job's parts")
     _check_vacant(job)
-    if storage.exists(output):
-        if not storage.is_url(output):
-            _sync(assembled)
+    if not storage.is_dfs(output) and storage.exists(output):
+        _sync(assembled)
         storage.rename(output, f"{staging}/replaced")
-    storage.rename(assembled, output)
+    storage.rename(assembled, output, job.spec.overwrite)
 
 
 def _publish_by_copying(job: JobContext, parts: Sequence[Part]) -> None:
@@ -102,7 +109,7 @@ def _conformed(job: JobContext, parts: Sequence[Part], done: set[str]) -> list[P
         return [part for part in parts if part.name not in done]
     from kubereduce.formats.table_output import conform_parts
 
-    return conform_parts(job.spec.output.format, parts, done)
+    return conform_parts(job.spec, parts, done)
 
 
 def _is_published(job: JobContext, parts: Sequence[Part]) -> bool:
@@ -118,11 +125,19 @@ def _is_published(job: JobContext, parts: Sequence[Part]) -> bool:
     return not parts or not all(storage.exists(part.path) for part in parts)
 
 
+def _check_partitions(column: str | None, parts: Sequence[Part]) -> None:
+    folders = {part.name.partition("/")[0] for part in parts} - {"_bad"}
+    if column and folders and all(folder.endswith(f"={NULL_PARTITION}") for folder in folders):
+        raise InputError(
+            f"--partition-by {column}: no pair has a value there; name key, value or a field of a dict"
+        )
+
+
 def _check_vacant(job: JobContext) -> None:
     output = _output(job)
     if storage.is_file(output):
         raise InputError(f"the output {job.spec.output.path} exists and is a file; name a folder")
-    in_bucket = storage.is_url(output) and not storage.is_dfs(output)
+    in_bucket = storage.is_object_store(output)
     if not job.spec.overwrite and (_visible(job) if in_bucket else storage.exists(output)):
         raise InputError(f"the output {job.spec.output.path} already exists; pass --overwrite to replace it")
 
@@ -152,10 +167,6 @@ def _within(path: str, folder: str) -> bool:
 
 def _output(job: JobContext) -> str:
     return storage.canonical(job.spec.output.path)
-
-
-def _beside(output: str, job: JobContext) -> str:
-    return f"{output.rpartition('/')[0]}/.kubereduce-{job.id}"
 
 
 def _sync(folder: str) -> None:

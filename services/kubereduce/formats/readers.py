@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from kubereduce.formats import pairs, text
 from kubereduce.formats.interface import Block, OnBadRecord
+from kubereduce.formats.sources import prefetched
 from kubereduce.formats.splits import can_split
 from kubereduce.spec import InputFormat, JobSpec
 from kubereduce.tasks import Piece, Split
@@ -16,7 +17,7 @@ Reader = Callable[[Piece, JobSpec, int, OnBadRecord], Iterator[Block]]
 
 def read_split(split: Split, spec: JobSpec, block_bytes: int, on_bad: OnBadRecord) -> Iterator[Block]:
     """`on_bad` may also be called when a block is first asked for its records or its table."""
-    for piece in split.pieces:
+    for piece in prefetched(split.pieces):
         yield from _reader(piece.format)(piece, spec, block_bytes, on_bad)
 
 

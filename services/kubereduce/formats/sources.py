@@ -1,10 +1,16 @@
 """A file's bytes, decompressed, as they were when the job began."""
 
+import bz2
+import gzip
 import io
-from collections.abc import Callable
+import lzma
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby, islice
 from typing import IO, Self
 
 import pyarrow as pa
+from msgspec.structs import astuple
 
 from kubereduce.formats import storage
 from kubereduce.formats.interface import InputError
@@ -12,10 +18,42 @@ from kubereduce.formats.names import codec_of
 from kubereduce.sizes import KIB, MIB
 from kubereduce.tasks import Piece
 
+_SMALL_FILE = 256 * KIB
+_FETCHED_AT_ONCE = 64
+_READ_AHEAD = 8 * MIB
+
+
+class _Fetched(Piece, frozen=True):
+    contents: bytes = b""
+
+
+def prefetched(pieces: Sequence[Piece]) -> Iterator[Piece]:
+    """The same pieces, with small remote files already read, many in one call."""
+    for scheme, group in groupby(pieces, _scheme_if_small):
+        while batch := list(islice(group, _FETCHED_AT_ONCE)):
+            if not scheme:
+                yield from batch
+                continue
+            paths, sizes = (
+                [piece.source or piece.path for piece in batch],
+                [piece.file_size for piece in batch],
+            )
+            for piece, contents in zip(batch, storage.read_files(paths, sizes), strict=True):
+                # One that failed is read again by itself, which also reports a lasting error.
+                yield _Fetched(*astuple(piece), contents) if isinstance(contents, bytes) else piece
+
+
+def _scheme_if_small(piece: Piece) -> str:
+    path = piece.source or piece.path
+    return path.partition("://")[0] if 0 < piece.file_size <= _SMALL_FILE and storage.is_url(path) else ""
+
 
 def open_piece(piece: Piece) -> IO[bytes]:
+    if isinstance(piece, _Fetched):
+        return io.BytesIO(piece.contents)
     try:
-        return storage.open_exact(piece.source or piece.path, piece.file_size)
+        read_ahead = min(piece.end - piece.start + 4 * KIB, _READ_AHEAD)
+        return storage.open_ranges(piece.source or piece.path, piece.file_size, read_ahead)
     except (FileNotFoundError, PermissionError) as error:
         raise InputError(f"cannot read the input {piece.path}: {error.strerror or error}") from None
 
@@ -49,13 +87,10 @@ class Source:
         """Fewer bytes only at the end."""
         if self._codec is None or not self._piece.file_size:
             return self._read_stored(count)
-        import lzma
-        import zlib
-
         self._inflate = self._inflate or _inflater(self._codec, _Reader(self._read_stored))
         try:
             return self._inflate(count)
-        except (OSError, EOFError, zlib.error, lzma.LZMAError, pa.ArrowInvalid) as error:
+        except (OSError, EOFError, zlib.error, lzma.LZMAError, pa.ArrowException) as error:
             if self._reading:  # the disk or the server failed, not the data
                 raise
             raise InputError(
@@ -89,25 +124,24 @@ class _Reader(io.RawIOBase):
 
 
 def _inflater(codec: str, stored: _Reader) -> Callable[[int], bytes]:
-    """Python's bz2 and lzma files ignore a damaged later member, so neither is used."""
+    """Python's bz2 and lzma files ignore a damaged later member, so their members are walked here."""
     buffered = io.BufferedReader(stored, MIB)
     if codec == "gzip":
-        import gzip
-
         return gzip.GzipFile(fileobj=buffered).read
-    if codec == "xz":
-        return io.BufferedReader(_Reader(_XzMembers(buffered).read)).read
-    read: Callable[[int], bytes] = pa.CompressedInputStream(buffered, codec).read
-    return read
+    if codec == "zstd":
+        read: Callable[[int], bytes] = pa.CompressedInputStream(buffered, codec).read
+        return read
+    start_member = bz2.BZ2Decompressor if codec == "bz2" else lzma.LZMADecompressor
+    return io.BufferedReader(_Reader(_Members(buffered, start_member).read)).read
 
 
-class _XzMembers:
-    def __init__(self, stored: IO[bytes]) -> None:
-        import lzma
-
+class _Members:
+    def __init__(
+        self, stored: IO[bytes], start_member: type[bz2.BZ2Decompressor | lzma.LZMADecompressor]
+    ) -> None:
         self._stored = stored
-        self._start_member = lzma.LZMADecompressor
-        self._member = self._start_member()
+        self._start_member = start_member
+        self._member = start_member()
 
     def read(self, count: int) -> bytes:
         while True:

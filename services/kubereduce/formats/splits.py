@@ -6,13 +6,15 @@ from math import ceil
 from typing import NamedTuple
 
 from kubereduce.formats.names import codec_of
-from kubereduce.sizes import KIB
+from kubereduce.sizes import KIB, MIB
 from kubereduce.tasks import Piece, Split
 
 _WORTH_A_TASK = 512 * KIB  # below this, another task costs more than it saves
 _OPENING_COST = 2 * KIB  # opening a file takes as long as mapping this many bytes
 _EXPANSION = 4  # of a typical compressed file
-_WORTH_LOCALITY = 64 * KIB  # smaller chunks are packed together, wherever they are
+_WORTH_LOCALITY = 32 * KIB  # smaller chunks are packed together, wherever they are
+_MANY_TASKS_A_SLOT = 64  # rather than have more, files below _ALWAYS_PLACED are packed too
+_ALWAYS_PLACED = 4 * MIB
 
 
 class Extent(NamedTuple):
@@ -27,26 +29,28 @@ def can_split(piece: Piece) -> bool:
 
 
 def extents_of(file: Piece, chunk_ends: Sequence[int]) -> list[Extent]:
-    if not can_split(file):
-        return [Extent(file, file.end >= _WORTH_LOCALITY)]
-    chunks = pairwise([0, *chunk_ends])
-    return [Extent(_range(file, start, end), end - start >= _WORTH_LOCALITY) for start, end in chunks]
+    """With no chunks, no place is nearer to the file than another."""
+    if not chunk_ends or not can_split(file):
+        return [Extent(file, bool(chunk_ends))]
+    return [Extent(_range(file, start, end), True) for start, end in pairwise([0, *chunk_ends])]
 
 
 def cut(extents: Sequence[Extent], split_bytes: int, slots: int) -> list[Split]:
-    """Splits in the order of the extents, none across the bounds of a placed one."""
+    """Splits in the order of the extents, none across the bounds of a placed one of some size."""
     total = sum(_weight(extent.piece) for extent in extents)
     count = max(ceil(total / split_bytes), min(slots, total // _WORTH_A_TASK), 1)
     if count > slots:
         count = ceil(count / slots) * slots  # a full last wave
     target = min(split_bytes, ceil(total / count))
-    return [Split(_joined(pieces)) for run in _runs(extents) for pieces in _cut_run(run, target)]
+    small_file = min(max(total // (slots * _MANY_TASKS_A_SLOT), _WORTH_LOCALITY), _ALWAYS_PLACED)
+    return [Split(_joined(pieces)) for run in _runs(extents, small_file) for pieces in _cut_run(run, target)]
 
 
-def _runs(extents: Iterable[Extent]) -> Iterator[list[Piece]]:
+def _runs(extents: Iterable[Extent], small_file: int) -> Iterator[list[Piece]]:
     loose: list[Piece] = []
     for piece, placed in extents:
-        if placed:
+        size = piece.end - piece.start
+        if placed and size >= (small_file if size == piece.file_size else _WORTH_LOCALITY):
             yield from (loose, [piece])
             loose = []
         else:

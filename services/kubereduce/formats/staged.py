@@ -30,10 +30,11 @@ class StagedFile:
         self._size = 0
         self._file = storage.open_file(path, "wb")
 
-    def write(self, data: bytes | pa.Buffer) -> None:
+    def write(self, data: bytes | pa.Buffer) -> int:
         with self._naming_the_file():
             self._file.write(memoryview(data).cast("B"))
         self._size += len(data)
+        return len(data)
 
     def tell(self) -> int:
         return self._size
@@ -45,7 +46,7 @@ class StagedFile:
 
     def abort(self) -> None:
         with suppress(Exception):  # the error that led here is the one to show
-            self._file.close()
+            getattr(self._file, "discard", self._file.close)()  # a remote file need not be sent first
         with suppress(Exception):
             storage.remove_files([self._path])
 

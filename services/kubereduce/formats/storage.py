@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -20,6 +20,10 @@ def is_url(path: str) -> bool:
 
 def is_dfs(path: str) -> bool:
     return path.startswith("dfs://")
+
+
+def is_object_store(path: str) -> bool:
+    return is_url(path) and not is_dfs(path)
 
 
 def canonical(path: str) -> str:
@@ -48,10 +52,9 @@ def filesystem(url: str) -> tuple["AbstractFileSystem", str]:
 
 def open_file(path: str, mode: str = "rb", **options: Any) -> IO[Any]:
     """As `open`. A file that is written gets its parent folders."""
+    path = path.removeprefix("file://")
     if is_url(path):
         system, inner = filesystem(path)
-        if "r" not in mode and path.startswith("file://"):
-            system.makedirs(inner.rpartition("/")[0], exist_ok=True)
         file: IO[Any] = system.open(inner, mode if "b" in mode or "t" in mode else mode + "t", **options)
         return file
     if "r" not in mode:
@@ -59,14 +62,21 @@ def open_file(path: str, mode: str = "rb", **options: Any) -> IO[Any]:
     return open(path, mode, **options)  # noqa: PTH123
 
 
-def open_exact(path: str, size: int) -> IO[bytes]:
-    """For reading ranges: it fetches no byte that was not asked for."""
+def open_ranges(path: str, size: int, read_ahead: int) -> IO[bytes]:
+    """Only object stores, whose requests are slow, are read ahead."""
     if not is_url(path):
         return open(path, "rb", buffering=0)  # noqa: PTH123
     system, inner = filesystem(path)
     known = {"size": size} if path.startswith("s3://") else {}  # saves a request for each file
-    file: IO[bytes] = system.open(inner, "rb", cache_type="none", **known)
+    file: IO[bytes] = system.open(inner, "rb", block_size=read_ahead, **known)
     return file
+
+
+def read_files(paths: Sequence[str], sizes: Sequence[int]) -> list[bytes | Exception]:
+    """Many small files of one remote file system at once."""
+    system, _ = filesystem(paths[0])
+    contents: list[bytes | Exception] = system.cat_ranges(list(paths), [0] * len(paths), list(sizes))
+    return contents
 
 
 def exists(path: str) -> bool:
@@ -102,15 +112,15 @@ def write_empty(path: str) -> None:
     open_file(path, "wb").close()
 
 
-def rename(source: str, target: str) -> None:
-    """In one step, locally or on the DFS. The target gets its parent folders."""
+def rename(source: str, target: str, overwrite: bool = False) -> None:
+    """In one step, locally or on the DFS, where `overwrite` can replace a folder. Makes parent folders."""
     if not is_url(source):
         Path(target).parent.mkdir(parents=True, exist_ok=True)
         Path(source).rename(target)
         return
     system, inner = filesystem(target)
     system.makedirs(inner.rpartition("/")[0] or "/", exist_ok=True)
-    system.mv(filesystem(source)[1], inner)
+    system.replace(source, inner, overwrite)
 
 
 def remove_files(paths: list[str]) -> None:

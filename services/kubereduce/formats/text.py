@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from kubereduce.formats import arrays
 from kubereduce.formats.interface import Block, InputError, OnBadRecord
-from kubereduce.formats.lines import Lines, read_lines
+from kubereduce.formats.line_input import read_good_lines, read_lines
+from kubereduce.formats.lines import Lines
 from kubereduce.formats.sources import Source
 from kubereduce.sizes import MIB, format_size
 from kubereduce.spec import JobSpec
@@ -23,15 +24,13 @@ class LineBlock:
     decoded: bool
 
     def records(self) -> tuple[Sequence[int], Sequence[str | bytes]]:
-        return self.lines.offsets.tolist(), self.lines.as_strings() if self.decoded else self.lines.as_bytes()
+        return self.lines.offsets.tolist(), self._column().to_pylist()
 
     def table(self) -> pa.Table:
-        lines = self.lines.without_ends()
-        columns = [
-            arrays.integers(self.lines.offsets),
-            lines.view(pa.large_string()) if self.decoded else lines,
-        ]
-        return pa.Table.from_arrays(columns, ["offset", "line"])
+        return pa.Table.from_arrays([arrays.integers(self.lines.offsets), self._column()], ["offset", "line"])
+
+    def _column(self) -> pa.Array:
+        return self.lines.strings() if self.decoded else self.lines.strings().view(pa.large_binary())
 
     def locate(self, index: int) -> str:
         return f"{self.path} at offset {self.lines.offsets[index]}"
@@ -54,22 +53,15 @@ class FileBlock:
         return self.path
 
 
-def decoded_lines(piece: Piece, spec: JobSpec, block_bytes: int, on_bad: OnBadRecord) -> Iterator[Lines]:
-    for stored in read_lines(piece, spec.encoding, block_bytes):
-        lines, faults = stored.to_utf8()
-        yield lines.less_faults(piece.path, faults, on_bad)
-
-
 def read_text(piece: Piece, spec: JobSpec, block_bytes: int, on_bad: OnBadRecord) -> Iterator[Block]:
-    for lines in decoded_lines(piece, spec, block_bytes, on_bad):
+    for lines in read_good_lines(piece, spec.encoding, block_bytes, on_bad):
         if lines.data:
             yield LineBlock(piece.path, lines.size, lines, decoded=True)
 
 
 def read_bytes(piece: Piece, spec: JobSpec, block_bytes: int, on_bad: OnBadRecord) -> Iterator[Block]:
-    for lines in read_lines(piece, None, block_bytes):
-        if lines.data:
-            yield LineBlock(piece.path, lines.size, lines, decoded=False)
+    for lines, _ in read_lines(piece, None, block_bytes):
+        yield LineBlock(piece.path, lines.size, lines, decoded=False)
 
 
 def read_file(piece: Piece, spec: JobSpec, block_bytes: int, on_bad: OnBadRecord) -> Iterator[Block]:

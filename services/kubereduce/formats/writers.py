@@ -11,7 +11,7 @@ from kubereduce.formats.interface import BadRecord
 from kubereduce.formats.pairs import PairsWriter
 from kubereduce.formats.publish import staging_path
 from kubereduce.formats.staged import PartWriter, StagedFile
-from kubereduce.spec import OutputFormat
+from kubereduce.spec import JobSpec
 from kubereduce.tasks import JobContext, Part
 
 
@@ -44,14 +44,12 @@ def open_writer(
     if not final:
         return AttemptWriter(PairsWriter(f"{job.scratch}/steps/{attempt}.pairs", name))
     path = f"{staging_path(job)}/attempts/{attempt}"
-    open_part = _opener(job.spec.output.format, raw_lines)
+    open_part = _opener(job.spec, raw_lines)
     if job.spec.partition_by is None:
         return AttemptWriter(open_part(path, name))
     from kubereduce.formats.partitions import PartitionedWriter
 
-    return AttemptWriter(
-        PartitionedWriter(job.spec.partition_by, job.spec.output.format, open_part, path, name)
-    )
+    return AttemptWriter(PartitionedWriter(job.spec.partition_by, open_part, path, name))
 
 
 def write_bad_records(job: JobContext, attempt: str, name: str, records: list[BadRecord]) -> Part:
@@ -62,8 +60,8 @@ def write_bad_records(job: JobContext, attempt: str, name: str, records: list[Ba
     return file.finish()
 
 
-def _opener(format: OutputFormat, raw_lines: bool) -> Callable[[str, str], PartWriter]:
-    match format:
+def _opener(spec: JobSpec, raw_lines: bool) -> Callable[[str, str], PartWriter]:
+    match spec.output.format:
         case "text":
             return partial(
                 line_output.LineWriter, line_output.raw_lines if raw_lines else line_output.text_lines
@@ -75,4 +73,4 @@ def _opener(format: OutputFormat, raw_lines: bool) -> Callable[[str, str], PartW
         case _:
             from kubereduce.formats.table_output import TableWriter
 
-            return partial(TableWriter, format)
+            return partial(TableWriter, spec)

@@ -1,0 +1,146 @@
+"""The DFS, and an S3 server on loopback."""
+
+import gzip
+import secrets
+from itertools import count
+
+import pytest
+
+from kubereduce.formats import storage
+from kubereduce.formats.interface import InputError
+from kubereduce.formats.listing import plan_splits
+from kubereduce.formats.publish import check_output, discard, publish
+from kubereduce.formats.readers import read_split
+from kubereduce.formats.results import read_pairs
+from tests.formats.s3 import Bucket, serve_s3
+from tests.formats.support import make_job, refusal, refuse, stage, values, write
+from tests.formats.test_publish import Crash, crash_at
+
+
+@pytest.fixture(scope="module")
+def s3_server():
+    with serve_s3() as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(s3_server):
+    return Bucket(s3_server)
+
+
+@pytest.fixture(params=["dfs", "s3"])
+def root(request):
+    if request.param == "s3":
+        return request.getfixturevalue("bucket").url
+    request.getfixturevalue("dfs")
+    return "dfs://" + request.getfixturevalue("dfs_folder")
+
+
+def put(url, content):
+    with storage.open_file(url, "wb") as file:
+        file.write(content)
+
+
+def test_files_folders_and_globs(root):
+    files = {
+        "a é.txt": b"a\n",
+        "sub/b.gz": gzip.compress(b"b\n"),
+        "_x/c.txt": b"c\n",
+        "[d].txt": b"d\n",
+        "e": b"",
+    }
+    for name, content in files.items():
+        put(f"{root}/in/{name}", content)
+    put(f"{root}/input", b"not in the folder\n")
+    assert values(f"{root}/in") == values(f"{root}/in/") == values(f"{root}/in/*") == ["d", "a", "b"]
+    assert values([f"{root}/in/**/*.txt", f"{root}/in/[d].txt"]) == ["d", "a"]
+    assert values(f"{root}/in/e", "file") == [b""]
+    assert "does not exist" in refusal(f"{root}/missing")
+    assert "no files match" in refusal(f"{root}/in/*.csv")
+
+
+@pytest.mark.parametrize("format", ["text", "csv", "parquet", "pairs"])
+def test_output_reads_back_in_splits(root, format):
+    pairs = [(f"key {number}", secrets.token_hex(40)) for number in range(6000)]
+    write(f"{root}/out", format, [pairs], [])
+    assert storage.sizes_under(f"{root}/out").keys() == {"part-00000", "part-00001", "_SUCCESS"}
+    assert list(read_pairs(f"{root}/out", format)) == pairs
+    assert len(values(f"{root}/out", format, split_size="200Ki")) == len(pairs)
+
+
+def test_overwrite_replaces_everything_and_only_when_asked(root):
+    write(f"{root}/out", "text", [[("old", 1)]], [[("old", 2)]])
+    with pytest.raises(InputError, match="--overwrite"):
+        check_output(make_job(output=f"{root}/out/"))
+    with pytest.raises(InputError, match="overlaps"):
+        check_output(make_job(f"{root}/o*/part-*", f"{root}/out", overwrite=True))
+    failed = make_job(output=f"{root}/out", overwrite=True)
+    stage(failed, [[("lost", 1)]])
+    discard(failed)
+    assert storage.sizes_under(f"{root}/out") == {"part-00000": 6, "part-00001": 6, "_SUCCESS": 0}
+    write(f"{root}/out", "text", [[("a/[b]", 1)]], overwrite=True, partition_by="key")
+    assert storage.sizes_under(f"{root}/out") == {"key=a%2F%5Bb%5D/part-00000": 8, "_SUCCESS": 0}
+
+
+def test_success_is_never_beside_a_half_output_and_publishing_can_be_repeated(root):
+    old, new = {"part-00007": 3, "_SUCCESS": 0}, {"part-00000": 4, "part-00001": 4, "_SUCCESS": 0}
+    for step in count():
+        out = f"{root}/out-{step}"
+        put(f"{out}/part-00007", b"old")
+        put(f"{out}/_SUCCESS", b"")
+        job = make_job(output=out, overwrite=True)
+        parts = stage(job, [[("a", 1)]], [[("b", 2)]])
+        with pytest.MonkeyPatch.context() as monkeypatch:
+            crash_at(monkeypatch, step)
+            try:
+                publish(job, parts)
+                break
+            except Crash:
+                pass
+        seen = {name: size for name, size in storage.sizes_under(out).items() if "_staging" not in name}
+        assert seen in (old, new) or (root.startswith("s3") and "_SUCCESS" not in seen)
+        publish(job, parts)
+        assert storage.sizes_under(out) == new
+    assert step >= 4
+
+
+def test_a_job_reads_the_dfs_as_it_was_and_leaves_nothing_behind(dfs, dfs_folder, tmp_path):
+    dfs.pipe({f"{dfs_folder}/{name}": name.encode() + b"\n" for name in "abc"})
+    job = make_job(f"dfs://{dfs_folder}", tmp_path / "out")
+    (split,) = plan_splits(job, 2)
+    dfs.rm(f"{dfs_folder}/a")
+    dfs.pipe(f"{dfs_folder}/b", b"changed\n")
+    with dfs.open(f"{dfs_folder}/c", "ab") as file:
+        file.write(b"more\n")
+    found = {block.path: block.records()[1] for block in read_split(split, job.spec, 99, refuse)}
+    assert found == {f"dfs://{dfs_folder}/{name}": [name] for name in "abc"}
+    discard(job)
+    assert not dfs.exists(split.pieces[0].source)
+
+
+def test_on_a_cluster_splits_follow_chunks(dfs, dfs_folder):
+    chunk = dfs.client.chunk_size
+    dfs.pipe(f"{dfs_folder}/a", b"1234567\n" * (chunk * 5 // 16))
+    job = make_job(f"dfs://{dfs_folder}/a", scratch=f"dfs://{dfs_folder}/_scratch")
+    assert [split.size for split in plan_splits(job, 2)] == [chunk, chunk, chunk // 2]
+
+
+def test_more_keys_than_one_listing_holds(bucket):
+    for number in range(1005):
+        bucket.store(f"in/{number:04}.txt", f"{number}\n".encode())
+    splits = plan_splits(make_job(f"{bucket.url}/in", split_size="4Ki"), 1)
+    assert sum(len(split.pieces) for split in splits) >= 1005
+    assert values(f"{bucket.url}/in/100*") == ["1000", "1001", "1002", "1003", "1004"]
+
+
+def test_a_transient_error_of_the_store_is_retried(bucket):
+    bucket.store("a", b"line\n" * 100_000)
+    bucket.server.failures = {"GET": 1, "PUT": 1}
+    assert len(values(f"{bucket.url}/a")) == 100_000
+    write(f"{bucket.url}/out", "text", [[("a", 1)]])
+    assert list(read_pairs(f"{bucket.url}/out", "text")) == [("a", "1")]
+    assert bucket.server.failures == {"GET": 0, "PUT": 0}
+
+
+def test_an_unknown_scheme_is_named():
+    assert "nosuch://" in refusal("nosuch://bucket/a")
