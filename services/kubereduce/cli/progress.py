@@ -5,6 +5,7 @@ import threading
 import time
 from typing import TYPE_CHECKING, NoReturn, Self
 
+from kubereduce.local.job import print_to_stderr
 from kubereduce.scheduler.history import Summary
 from kubereduce.sizes import format_size
 
@@ -18,7 +19,7 @@ class ProgressBar:
     """Shows nothing unless standard error is a terminal."""
 
     def __init__(self) -> None:
-        self.wanted = sys.stderr.isatty()
+        self.wanted = sys.stderr is not None and sys.stderr.isatty()
         self._show_at = time.monotonic() + _QUIET_SECONDS
         self._bar: tqdm[NoReturn] | None = None
         self._lock = threading.Lock()
@@ -44,8 +45,7 @@ class ProgressBar:
         with self._lock:
             if self._bar is not None:
                 self._bar.clear()
-            sys.stderr.write(lines)
-            sys.stderr.flush()
+            print_to_stderr(lines)
 
 
 def _open_bar(summary: Summary) -> "tqdm[NoReturn]":

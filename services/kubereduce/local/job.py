@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 
 
 def print_to_stderr(lines: str) -> None:
-    sys.stderr.write(lines)
-    sys.stderr.flush()
+    if sys.stderr is not None:
+        print(lines, end="", file=sys.stderr, flush=True)
 
 
 def run_job(

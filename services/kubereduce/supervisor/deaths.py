@@ -21,6 +21,8 @@ def crash(task: Task, status: int, stack: str) -> Failed:
     """`stack` is what faulthandler wrote, if anything."""
     how = f"exited with status {status}" if status >= 0 else f"was ended by {_signal_name(-status)}"
     lines = [f"{_describe(task)} crashed: its process {how}."]
+    if status == -signal.SIGKILL:  # not every system counts its kills where we can read them
+        lines.append("If nobody killed it, the system may have run out of memory.")
     frames = [line for line in stack.splitlines() if line.startswith("  File ")]
     if theirs := [frame for frame in frames if _OUR_CODE not in frame and "<frozen " not in frame]:
         lines += ["Traceback (most recent call last):", *reversed(theirs)]

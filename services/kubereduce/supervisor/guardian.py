@@ -1,5 +1,6 @@
 """Clean-up that happens even if this process is killed with SIGKILL."""
 
+import os
 import subprocess
 
 
@@ -9,6 +10,7 @@ def start_guardian(script: str, *arguments: str) -> "subprocess.Popen[bytes]":
     It waits on a pipe that the kernel closes. A thread in the guarded process could not do the same,
     because the job's code may hold the interpreter lock for ever.
     """
+    _fill_standard_descriptors()
     return subprocess.Popen(
         ["/bin/sh", "-c", f"trap '' HUP INT TERM; read _; {script}", "kubereduce-guardian", *arguments],
         stdin=subprocess.PIPE,
@@ -17,6 +19,13 @@ def start_guardian(script: str, *arguments: str) -> "subprocess.Popen[bytes]":
         cwd="/",
         process_group=0,
     )
+
+
+def _fill_standard_descriptors() -> None:
+    """A daemon may have them closed, and then a pipe of ours would be taken for standard input or error."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(descriptor)
 
 
 def dismiss(guardian: "subprocess.Popen[bytes]") -> None:

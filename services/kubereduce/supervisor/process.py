@@ -35,6 +35,7 @@ class TaskProcess:
         self.assignment: Assignment | None = None
         self.last_attempt = ""  # prints between two attempts count as the earlier one's
         self.stopped_at_bytes: int | None = None
+        self.earlier_kernel_kills = 0  # for memory, of any process, when its attempt began
         self._listener = listener
         self._unsent = pack(setup)
         self._unfinished_line = b""

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -78,7 +79,6 @@ class Supervisor:
         self._lock = threading.Lock()
         self._closed = threading.Event()
         self._processes: list[TaskProcess] = []
-        self._kernel_kills = kernel_memory_kills()
         try:
             with self._lock:
                 for _ in range(min(slots, _MOST_STARTED_AHEAD)):
@@ -103,6 +103,7 @@ class Supervisor:
                 idle = (process for process in self._processes if process.assignment is None)
                 process = next(idle, None) or self._spawn()
                 process.assignment, process.last_attempt = assignment, attempt
+                process.earlier_kernel_kills = kernel_memory_kills()
         except OSError as error:
             self._on_event(Finished(attempt, Failed("system", f"Cannot start a task process: {error}")))
         else:
@@ -149,10 +150,9 @@ class Supervisor:
             if process not in self._processes:
                 return
             self._processes.remove(process)
-            by_kernel = status == -9 and kernel_memory_kills() > self._kernel_kills
-            self._kernel_kills += by_kernel
         if (assignment := process.assignment) is None:
             return
+        by_kernel = status == -signal.SIGKILL and kernel_memory_kills() > process.earlier_kernel_kills
         if by_kernel or process.stopped_at_bytes is not None:
             failure = deaths.out_of_memory(assignment.task, process.stopped_at_bytes, self._memory_bytes)
         else:
