@@ -66,6 +66,7 @@ class Observation(View, frozen=True):
     status: str
     reason: str = ""
     message: str = ""
+    last_transition_time: datetime | None = None
 
 
 class Conditioned(View, frozen=True):

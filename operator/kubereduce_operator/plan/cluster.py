@@ -19,14 +19,16 @@ _QUIET_PASS_SECONDS, _BUSY_PASS_SECONDS = 10.0, 2.0
 def configuration(seen: ObservedCluster) -> Configure:
     """What the master is told in each pass; its answer is the health that the plan goes by."""
     racks = {name: pods.rack_of(node, seen.cluster.spec.rack_label) for name, node in seen.nodes.items()}
-    return Configure(racks, disruptions.draining(seen.chunkservers))
+    # One that was removed takes no new chunks while its pod ends.
+    ending = [pod.name for pod in seen.chunkservers.pods if pod.ordinal >= seen.chunkservers.size]
+    return Configure(racks, [*disruptions.draining(seen.chunkservers), *ending])
 
 
 def plan_cluster(seen: ObservedCluster, now: datetime) -> Plan:
     changes = certificates.lacking(seen, now)
     again_in = 0.0 if changes and not seen.refusal else _BUSY_PASS_SECONDS
     try:
-        changes = changes or _changes(seen)
+        changes = changes or _changes(seen, now)
     except pods.BadTemplate as error:
         seen = replace(seen, refusal=Refusal(f"A podTemplate is refused: {error}.", True, now))
     status, events = cluster_status(seen, now)
@@ -36,13 +38,13 @@ def plan_cluster(seen: ObservedCluster, now: datetime) -> Plan:
     return Plan([*changes, *write, *events], again_in)
 
 
-def _changes(seen: ObservedCluster) -> list[Action]:
+def _changes(seen: ObservedCluster, now: datetime) -> list[Action]:
     masters, chunkservers = seen.groups
     leaving = disruptions.drained(seen)
     actions: list[Action] = []
     for group in seen.groups:
         actions += _apply(statefulsets.service(seen, group), seen.services)
-        actions += _apply(disruptions.budget(seen, group), seen.budgets)
+        actions += _apply(disruptions.budget(seen, group, now), seen.budgets)
     # The volume goes first: one that stayed would bring its server back.
     for claim in chunkservers.claims:
         if claim.name == f"data-{leaving}" and not claim.deleting:
@@ -54,9 +56,9 @@ def _changes(seen: ObservedCluster) -> list[Action]:
     actions += rollout
     if leaving:
         actions.append(Announce("Drained", f"{leaving} holds no chunk that is needed, and is removed."))
-    for pod in [] if rollout else disruptions.restarts(seen):
+    for pod in [] if rollout else disruptions.restarts(seen, now):
         actions.append(Delete("Pod", pod.name, pod.metadata.uid))
-        actions.append(Announce("Restarting", f"Pod {pod.name} is out of date, and is replaced."))
+        actions.append(Announce("PodReplaced", f"Pod {pod.name} is out of date, and is replaced."))
     actions += pods.label_racks([*masters.pods, *chunkservers.pods], seen.nodes, seen.cluster.spec.rack_label)
     return [*actions, *volumes.growth(masters), *volumes.growth(chunkservers)]
 

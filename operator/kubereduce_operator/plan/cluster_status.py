@@ -16,11 +16,14 @@ def cluster_status(seen: ObservedCluster, now: datetime) -> tuple[DFSClusterStat
     ready = _ready(seen)
     starting = ready.finding.reason == "Starting"
     damage = _stuck_pod(seen) if starting else _damage(seen)
-    work = _work(seen) or (Finding("Starting", "The servers are starting.") if starting else None)
+    work = Finding("Starting", "The servers are starting.") if starting else _work(seen)
     healthy = Finding("Starting" if starting else "Healthy", "Nothing is known to be wrong.")
+    planned = damage and damage.reason == "ServersDown" and work
     verdicts = [
         ready,
-        Verdict("Degraded", damage is not None, damage or healthy, warning=damage is not None),
+        Verdict(
+            "Degraded", damage is not None, damage or healthy, warning=damage is not None and not planned
+        ),
         _progressing(seen, work),
         _rack_tolerant(seen),
     ]
@@ -57,14 +60,11 @@ def _ready(seen: ObservedCluster) -> Verdict:
     if new_leader or (health and health.settled and health.writable and (all_up or not first_time)):
         return Verdict("Ready", True, Finding("Serving", "Files can be read and written."))
     stuck = _stuck_pod(seen)
+    waits = [f"{pod}: {status.problem}." for pod, status in seen.master_statuses.items() if status.problem]
     problems = [
         seen.refusal.message if seen.refusal else "",
         stuck.message if stuck else "",
-        *(
-            [health.problem]
-            if health
-            else [f"{pod}: {s.problem}" for pod, s in seen.master_statuses.items() if s.problem]
-        ),
+        *([health.problem] if health else ["No master leads.", *waits]),
     ]
     counts = " and ".join(f"{len(group.ready)} of {group.size} {group.component}s" for group in seen.groups)
     message = " ".join(filter(None, [f"{counts} are ready.", *problems]))
@@ -153,8 +153,12 @@ def _rack_tolerant(seen: ObservedCluster) -> Verdict:
         )
         for group in seen.groups
     )
-    if not masters or not chunkservers:
-        return Verdict("RackTolerant", False, Finding("Starting", "The servers have no nodes yet."))
+    if masters.total() < seen.masters.size or chunkservers.total() < seen.chunkservers.size:
+        # A pod that is being replaced comes back to its volume, so what held before still does.
+        before = conditions.find(seen.cluster.status.conditions, "RackTolerant")
+        if before:
+            return Verdict(before.type, before.status == "True", Finding(before.reason, before.message))
+        return Verdict("RackTolerant", False, Finding("Starting", "Some servers have no node yet."))
     rack, most = masters.most_common(1)[0]
     if len(chunkservers) < 2 or seen.cluster.spec.replication < 2:
         advice = f"It takes replication of 2 or more, and nodes that differ in the label {label}."

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+import msgspec
+
 from kubereduce.resources import Condition
 from kubereduce_operator.objects import Pod
 from kubereduce_operator.plan.actions import Announce
@@ -72,8 +74,19 @@ def obstacle(pod: Pod) -> Finding | None:
             return Finding(reason, f"Pod {pod.name}: {waiting.message}")
         ended = container.state.terminated or (container.last_state.terminated if waiting else None)
         if ended and ended.exit_code:
-            cause = ended.message.strip() or ended.reason
+            cause = _last_words(ended.message) or ended.reason
             if ended.reason == "OOMKilled":
                 cause = "it ran out of memory (OOMKilled); raise its memory limit in `resources`"
             return Finding("Crashing", f"Pod {pod.name} exited with status {ended.exit_code}: {cause}")
     return None
+
+
+def _last_words(log: str) -> str:
+    """The end of a container's log. If the last line is one of our JSON ones, only what it says."""
+    try:
+        line = msgspec.json.decode(log.strip().rpartition("\n")[2], type=dict[str, object])
+    except msgspec.DecodeError:
+        return log.strip()
+    if "traceback" in line:
+        line["traceback"] = str(line["traceback"]).rpartition("\n")[2]
+    return ": ".join(str(value) for key, value in line.items() if key not in ("time", "level", "logger"))

@@ -1,9 +1,15 @@
 """When a server may go: for a restart, for an eviction, or for good."""
 
+from datetime import datetime, timedelta
+
 from kubereduce_operator.objects import Manifest, Pod
 from kubereduce_operator.plan import pods
 from kubereduce_operator.plan.servers import Group, ObservedCluster
 from kubereduce_operator.plan.statefulsets import AUTHORITY_ANNOTATION, manifest
+
+# DNS answers with a master's old address for up to 30 s. Until then its peers may not reach it,
+# so stopping a second master could cost the quorum.
+_MASTER_SETTLES = timedelta(seconds=35)
 
 
 def outdated(group: Group) -> list[Pod]:
@@ -14,7 +20,7 @@ def outdated(group: Group) -> list[Pod]:
     return [pod for pod in group.pods if pod.metadata.labels.get("controller-revision-hash") != revision]
 
 
-def restarts(seen: ObservedCluster) -> list[Pod]:
+def restarts(seen: ObservedCluster, now: datetime) -> list[Pod]:
     """Outdated pods to delete now: any that serves nobody, or else one whose turn it is."""
     masters, chunkservers = outdated(seen.masters), outdated(seen.chunkservers)
     authority = pods.digest(seen.authority.ca if seen.authority else b"")
@@ -24,7 +30,7 @@ def restarts(seen: ObservedCluster) -> list[Pod]:
         if not pod.deleting
         and (not pod.ready or pod.metadata.annotations.get(AUTHORITY_ANNOTATION) != authority)
     ]
-    if useless or not seen.masters.whole:
+    if useless or not seen.masters.whole or (masters and not _settled(seen.masters, now)):
         return useless
     if masters:
         leaders = {name for name, status in seen.master_statuses.items() if status.leading}
@@ -49,18 +55,26 @@ def drained(seen: ObservedCluster) -> str | None:
     known = [each for each in health.servers if each.server.name == leaving[-1]]
     if known:
         return leaving[-1] if all(each.drained for each in known) else None
-    # One that never reported holds nothing of ours, unless some data is nowhere else.
-    return leaving[-1] if not health.missing and not health.foreign_servers else None
+    # Nobody knows what one that never reported holds, so it goes only when the others lack nothing.
+    lacking = health.missing or health.under_replicated or health.foreign_servers
+    return leaving[-1] if health.writable and not lacking else None
 
 
-def budget(seen: ObservedCluster, group: Group) -> Manifest:
+def budget(seen: ObservedCluster, group: Group, now: datetime) -> Manifest:
+    # A lone master may be evicted too: a drain that never ends is worse than a pause.
+    masters_to_keep = group.size - _settled(group, now)
     spec: Manifest = {
         "selector": {"matchLabels": pods.selector(seen.cluster.name, group.component)},
         "unhealthyPodEvictionPolicy": "AlwaysAllow",
-        # A lone master may be evicted too: a drain that never ends is worse than a pause.
-        "minAvailable": group.size - 1 if group.component == "master" else _chunkservers_to_keep(seen),
+        "minAvailable": masters_to_keep if group.component == "master" else _chunkservers_to_keep(seen),
     }
     return manifest(seen, group, "policy/v1", "PodDisruptionBudget", spec)
+
+
+def _settled(masters: Group, now: datetime) -> bool:
+    ready = (pod.status.condition("Ready") for pod in masters.ready)
+    since = [each.last_transition_time for each in ready if each and each.last_transition_time]
+    return masters.size == 1 or all(now - moment >= _MASTER_SETTLES for moment in since)
 
 
 def _chunkservers_to_keep(seen: ObservedCluster) -> int:

@@ -13,6 +13,7 @@ MAX_CRASHES = 5
 MAX_DISK_EVICTIONS = 3
 SILENCE_SECONDS = 20  # after the master has given a worker up; long enough for it to find a new master
 _REJECTED_SECONDS = 2
+_MAX_CAUSE = 500
 _DISK_WORDS = ("ephemeral", "emptydir", "diskpressure")
 
 
@@ -64,7 +65,9 @@ def _vacant(slot: WorkerSlot, placement: Placement | None = None) -> WorkerSlot:
 
 def _crashed(slot: WorkerSlot, pod: Pod, now: datetime) -> tuple[WorkerSlot, str]:
     found = obstacle(pod)
-    cause = shorten(found.message, 1000) if found else f"Pod {pod.name} exited before the job had ended."
+    cause = (
+        shorten(found.message, _MAX_CAUSE) if found else f"Pod {pod.name} exited before the job had ended."
+    )
     later = stamp(now + timedelta(seconds=2**slot.crashes))
     return replace(
         _vacant(slot, "Preferred"), crashes=slot.crashes + 1, not_before=later, last_failure=cause
