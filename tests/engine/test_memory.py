@@ -1,0 +1,72 @@
+"""More data than memory, through the real command."""
+
+import os
+import resource
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+MEMORY_MIB = 192
+
+
+@pytest.fixture
+def measured(tmp_path):
+    def run(source, lines, *options, descriptors=1024):
+        """Returns the output's lines, and the peak memory of the largest process in MiB."""
+        (tmp_path / "job.py").write_text(textwrap.dedent(source))
+        (tmp_path / "in.txt").write_text("".join(f"{i}\n" for i in range(lines)))
+        peak = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        peak += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        command = [sys.executable, "-m", "kubereduce", "run", "job.py", "in.txt", "-o", "out", "--debug"]
+        done = subprocess.run(
+            [sys.executable, "-c", peak, *command, "--reducers", "1", *options],
+            cwd=tmp_path,
+            stdout=subprocess.PIPE,
+            check=True,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (descriptors, descriptors)),
+        )
+        mebibytes = int(done.stdout) / (2**20 if os.uname().sysname == "Darwin" else 2**10)
+        return (tmp_path / "out/part-00000").read_text().splitlines(), mebibytes
+
+    return run
+
+
+def test_distinct_words_that_do_not_fit_are_counted_inside_the_limit(measured):
+    source = """
+        from kubereduce import Step, Sum
+        def words(offset, line):
+            for i in range(1000):
+                yield f"{(int(line) * 1000 + i) * 7919 % 2_500_000:090}", 1
+        def counts(word, count):
+            yield count, 1
+        steps = [Step(mapper=words, reducer=Sum), Step(mapper=counts, reducer=Sum)]
+    """
+    lines, mebibytes = measured(source, 3000, "--memory", f"{MEMORY_MIB}Mi")
+    assert lines == ["1\t2000000", "2\t500000"]
+    assert mebibytes < MEMORY_MIB
+
+
+def test_five_million_values_of_one_key_stream_in_input_order(measured):
+    source = """
+        def mapper(offset, line):
+            for i in range(int(line) * 10**6, (int(line) + 1) * 10**6):
+                yield "hot", f"{i:040}"
+        def reducer(key, values):
+            yield key, sum(int(value) == i for i, value in enumerate(values))
+    """
+    lines, mebibytes = measured(source, 5, "--memory", f"{MEMORY_MIB}Mi")
+    assert lines == ["hot\t5000000"]
+    assert mebibytes < MEMORY_MIB
+
+
+def test_thousands_of_spills_merge_with_few_descriptors(measured):
+    source = """
+        def mapper(offset, line):
+            yield int(line) * 7919 % 2100, "x" * 1100
+        def reducer(key, values):
+            yield key, len(list(values))
+    """
+    lines, _ = measured(source, 2100, "--memory", "32Ki", descriptors=64)
+    assert lines == [f"{key}\t1" for key in range(2100)]
