@@ -119,9 +119,6 @@ class Worker:
     def exit_code(self):
         return self.process.wait(PATIENCE_SECONDS)
 
-    def map_outputs(self):
-        return sorted(path.stem for path in self.folder.rglob("*.map"))
-
     def pause(self):
         self._paused = self._family()
         _signal(self._paused, signal.SIGSTOP)
@@ -146,7 +143,7 @@ def _signal(processes, number):
 
 
 class Gates:
-    """Lets a test hold a task at a known point: the job's code calls `gate(name)`, which waits to be opened."""
+    """Holds a task at a known point: the job's code calls `gate(name)`, which waits to be opened."""
 
     CODE = """
 import os, pathlib, time

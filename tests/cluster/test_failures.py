@@ -98,7 +98,7 @@ def test_a_stuck_attempt_gets_a_backup_and_a_stopped_pod_is_not_charged(operator
 
     job.completes()
     assert sorted(read_output(dfs, f"{dfs_folder}/out")) == [(number, "1") for number in NUMBERS]
-    assert job.history().summary.failed_attempts == 0
+    assert [each.message for each in job.history().attempts if each.result == "failed"] == []
 
 
 def test_a_new_master_carries_on_from_finished_tasks(tmp_path, gates, monkeypatch):

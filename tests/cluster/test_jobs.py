@@ -142,7 +142,7 @@ def test_suspending_frees_the_workers_and_keeps_finished_steps(operator, dev, df
     with subprocess.Popen(command, env=dev.env, stdout=subprocess.PIPE, text=True) as follower:
         try:
             assert follower.stdout.readline() == "[step 2 map 0] second step on a\n"
-            wait_for(lambda: not first.map_outputs(), "the first step's map output to go")
+            wait_for(lambda: not list(first.folder.rglob("map-0-*")), "the first step's map output to go")
 
             assert job.sync(suspend=True).phase == "Suspended"
             assert first.exit_code() == 0

@@ -9,6 +9,7 @@ from pathlib import Path
 from kubereduce import logs, names
 from kubereduce.connect import from_environment
 from kubereduce.errors import KubereduceError
+from kubereduce.metrics import PORT
 from kubereduce.metrics import worker as metrics
 from kubereduce.rpc.connection import Connection
 from kubereduce.rpc.jobs import JobRef
@@ -29,7 +30,7 @@ def work(socket: str | None) -> None:
     metrics.SLOTS.set(worker.slots)
     if not socket:
         cluster, job = os.environ["KUBEREDUCE_CLUSTER"], os.environ["KUBEREDUCE_JOB_NAME"]
-        metrics.serve(names.METRICS_PORT, cluster, job, ready=lambda: True)
+        metrics.serve(PORT, cluster, job, ready=lambda: True)
     master = from_environment()
     setup = call_patiently(master, DESCRIBE_JOB, JobRef(uid)).setup
     if setup is None:

@@ -49,7 +49,7 @@ class Shelf:
         return ((key.removeprefix(prefix).decode(), value) for key, value in self._journal.scan(prefix))
 
     def put_record(self, record: Running | Over | None) -> None:
-        self.put("record", "", record and msgpack.encode(record))
+        self.put("record", "", msgpack.encode(record) if record else None)
 
     def put_history(self, history: History) -> None:
         packed = pack_history(history)

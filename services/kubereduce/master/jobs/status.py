@@ -40,4 +40,5 @@ def _counts(stages: list[StageTotals]) -> TaskCounts:
         total=sum(stage.tasks for stage in stages),
         running=sum(stage.running for stage in stages),
         done=sum(stage.done for stage in stages),
+        failed_attempts=sum(stage.failed for stage in stages),
     )
