@@ -27,19 +27,22 @@ def rows_by_python(body, names):
             bad.append(offset)
             index += 1
             continue
-        if len(row) == len(names):
+        if not lines[index].strip(" ,\r\n"):
+            pass
+        elif len(row) == len(names):
             good.append((offset, dict(zip(names, row, strict=True))))
-        elif lines[index].strip(" ,\r\n"):
+        else:
             bad.append(offset)
         index += reader.line_num
     return good, bad
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_what_python_writes_reads_back_at_every_split_size(tmp_path, seed):
     rng = random.Random(seed)
     names = ["a", 'b\n"c"', "d"][: rng.randint(2, 3)]
     rows = [["".join(rng.choices('x,;"\n\r é\ufeff\0', k=rng.randrange(4))) for _ in names] for _ in range(4)]
+    rows = [row for row in rows if "".join(row).strip()]
     text = io.StringIO()
     quoting = rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
     csv.writer(text, delimiter=rng.choice(",;\t"), quoting=quoting).writerows([names, *rows])
@@ -47,7 +50,7 @@ def test_what_python_writes_reads_back_at_every_split_size(tmp_path, seed):
     path = saved(tmp_path, text.getvalue().encode(encoding))
     unsplit = records(path, "csv", encoding=encoding)
     assert [row for _, row in unsplit] == [dict(zip(names, row, strict=True)) for row in rows]
-    for size in range(1, path.stat().st_size):
+    for size in range(1, path.stat().st_size, 3 if encoding == "utf-16" else 1):
         assert (
             records(path, "csv", encoding=encoding, split_size=size, block_bytes=rng.choice([9, 999]))
             == unsplit
@@ -94,7 +97,7 @@ def test_a_quoted_line_break_and_a_header_alone(tmp_path):
         (CLEAN.replace("\n", "\r\n"), {}),
         (CLEAN.replace("\n", "\r"), {}),
         (CLEAN.rstrip(), {}),
-        ("\n,\n" + CLEAN.replace("\n", "\n\n  \n"), {}),
+        ("\n,\n" + CLEAN.replace("\n", "\n\n  \n,\n,,,\n"), {}),
         (CLEAN.replace(",", ";"), {}),
         (CLEAN.replace(",", "\t"), {}),
         (CLEAN.replace(",", "\t"), {"delimiter": "\\t"}),

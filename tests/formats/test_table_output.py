@@ -35,6 +35,11 @@ def test_csv_cells_read_back_in_python(tmp_path):
     assert csv_rows(out / "part-00000") == [["value"], *([cell] for cell in cells)]
 
 
+def test_a_csv_row_of_empty_cells_is_not_a_blank_row(tmp_path):
+    out = write(tmp_path / "out", "csv", [[("", ""), (" ", None), (None, None)]])
+    assert [list(row.values()) for row in values(out, "csv")] == [["", ""], [" ", ""], ["", ""]]
+
+
 def test_csv_spells_other_values_as_json_and_dates_bare(tmp_path):
     row = {"n": 10**30, "x": 1.0, "ok": True, "day": date(2024, 1, 2), "list": [1, "a"], "none": None, 7: "s"}
     out = write(tmp_path / "out", "csv", [[(("a", 1), row)]])

@@ -55,14 +55,13 @@ def read_csv(piece: Piece, spec: JobSpec, block_bytes: int, on_bad: OnBadRecord)
         row_of_line = np.cumsum(starts) - 1
         firsts = np.flatnonzero(starts)
         offsets = lines.offsets[firsts]
-        lead = lines.first_bytes()[firsts]
-        good = (offsets >= piece.start) & (offsets < end) & (lead != ord("\n")) & (lead != ord("\r"))
+        good = (offsets >= piece.start) & (offsets < end) & ~lines.blank(header.delimiter)[firsts]
         reasons = {int(row_of_line[line]): why for line, why in faults.items() if good[row_of_line[line]]}
         good[list(reasons)] = False
         table, misfits = _parse(lines.only(good[row_of_line]).data, header)
         parsed = np.flatnonzero(good)
         good[parsed[list(misfits)]] = False
-        reasons |= {int(parsed[index]): why for index, why in misfits.items() if why}
+        reasons |= {int(parsed[index]): why for index, why in misfits.items()}
         for bad in _bad_records(piece.path, lines, firsts, reasons):
             on_bad(bad)
         if table.num_rows:
@@ -121,12 +120,12 @@ def _whole_rows(
 
 
 def _parse(data: bytes, header: Header) -> tuple[pa.Table, dict[int, str]]:
-    """The rows that fit the header, and why the others do not, by index. A blank one has no reason."""
+    """The rows that fit the header, and why the others do not, by index."""
     misfits: dict[int, str] = {}
     guard = int(not data or data.startswith(codecs.BOM_UTF8))  # Arrow would refuse the one and drop the other
 
     def skip(row: pyarrow.csv.InvalidRow) -> str:
-        misfits[row.number - 1 - guard] = row.text.strip(f" \t{header.delimiter}") and (
+        misfits[row.number - 1 - guard] = (
             f"the row has {row.actual_columns} fields and the header has {row.expected_columns}; "
             f"quote fields that hold {header.delimiter!r}, or name another --delimiter; {TITLE_REMEDY}"
         )

@@ -26,7 +26,6 @@ _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
 _DEPTH_STEPS = np.zeros(256, np.int8)
 _DEPTH_STEPS[list(b"[{")], _DEPTH_STEPS[list(b"]}")] = 1, -1
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
-_WHITESPACE = " \t\r\n"
 
 
 class JsonBlock:
@@ -70,7 +69,7 @@ class JsonBlock:
 
     def _parsed_by_arrow(self) -> dict[str, pa.Array] | None:
         """None unless each line is one object, and Arrow keeps every value as it is."""
-        text = pc.ascii_trim(arrays.strings(self._lines.data, self._lines.bounds), _WHITESPACE)
+        text = pc.ascii_trim(arrays.strings(self._lines.data, self._lines.bounds), " \t\r\n")
         if not pc.all(pc.and_(pc.starts_with(text, "{"), pc.ends_with(text, "}"))).as_py():
             return None
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
@@ -102,9 +101,7 @@ class JsonBlock:
 def read_jsonl(piece: Piece, spec: JobSpec, block_bytes: int, on_bad: OnBadRecord) -> Iterator[Block]:
     seen: dict[str, pa.DataType] = {}
     for lines in read_good_lines(piece, spec.encoding, block_bytes, on_bad):
-        if (lines.first_bytes() <= ord(" ")).any():
-            filled = pc.match_substring_regex(lines.with_ends(), f"[^{_WHITESPACE}]")
-            lines = lines.only(arrays.mask(filled))
+        lines = lines.only(~lines.blank(""))
         lines = lines.less_faults(piece.path, _too_deep(lines), on_bad)
         if len(lines):
             yield JsonBlock(piece.path, lines, on_bad, seen)

@@ -37,8 +37,16 @@ class Lines:
         """Without their ends. Lines that are not UTF-8 must be viewed as binary."""
         return pc.call_function("ascii_rtrim", [arrays.strings(self.data, self.bounds)], _LINE_ENDS)
 
-    def first_bytes(self) -> Offsets:
-        return np.frombuffer(self.data, np.uint8)[self.bounds[:-1]].astype(np.int64)
+    def blank(self, fillers: str) -> Mask:
+        """Which lines hold nothing but spaces, tabs and these ASCII characters."""
+        nothing = f" \t\r\n{fillers}"
+        is_nothing = np.zeros(256, np.bool_)
+        is_nothing[list(nothing.encode())] = True
+        blank: Mask = is_nothing[np.frombuffer(self.data, np.uint8)[self.bounds[:-1]]]
+        if blank.any():
+            left = pc.ascii_ltrim(arrays.strings(self.data, self.bounds), nothing)
+            blank = np.diff(np.frombuffer(left.buffers()[1], np.int64, len(left) + 1)) == 0
+        return blank
 
     def only(self, keep: Mask) -> "Lines":
         if keep.all():
@@ -82,7 +90,7 @@ def line_ends(data: bytes, charset: Charset) -> Offsets:
         lone = units == int.from_bytes(charset.cr, "little")
         lone[:-1] &= ~ends[1:]
         ends |= lone
-    positions = ends.nonzero()[0]
+    positions: Offsets = ends.nonzero()[0]
     positions += 1
     return positions * width if width > 1 else positions
 

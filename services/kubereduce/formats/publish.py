@@ -79,6 +79,7 @@ def _publish_by_renaming(job: JobContext, parts: Sequence[Part]) -> None:
     # A try that wakes after its job has ended finds staging gone. Names may also clash by case.
     if storage.sizes_under(assembled).keys() != {SUCCESS, *(part.name for part in parts)}:
         raise OSError(f"cannot publish {output}: the files in {assembled} are not the job's parts")
+    storage.remove_folder(f"{staging}/attempts")  # tells a later try that the parts have moved on
     _check_vacant(job)
     if not storage.is_dfs(output) and storage.exists(output):
         _sync(assembled)

@@ -9,10 +9,13 @@ from kubereduce.formats import pairs, text
 from kubereduce.formats.interface import Block, OnBadRecord
 from kubereduce.formats.sources import prefetched
 from kubereduce.formats.splits import can_split
+from kubereduce.sizes import MIB
 from kubereduce.spec import InputFormat, JobSpec
 from kubereduce.tasks import Piece, Split
 
 Reader = Callable[[Piece, JobSpec, int, OnBadRecord], Iterator[Block]]
+
+_ROOM_FOR_A_HEADER = MIB
 
 
 def read_split(split: Split, spec: JobSpec, block_bytes: int, on_bad: OnBadRecord) -> Iterator[Block]:
@@ -33,6 +36,9 @@ def sample_split(split: Split, spec: JobSpec, block_bytes: int, places: int) -> 
         if can_split(piece):
             for start in starts:
                 rest = replace(piece, start=start, end=min(piece.end, start + stride))
+                if piece.format == "csv":  # a sample can do without the long look ahead for a quote
+                    horizon = min(piece.file_size, max(start + 8 * block_bytes, _ROOM_FOR_A_HEADER))
+                    rest = replace(rest, end=min(rest.end, horizon), file_size=horizon)
                 yield from islice(read(rest, spec, block_bytes, lambda _: None), 1)
         elif starts:
             yield from islice(read(piece, spec, block_bytes, lambda _: None), len(starts))

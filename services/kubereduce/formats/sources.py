@@ -10,7 +10,7 @@ from itertools import groupby, islice
 from typing import IO, Self
 
 import pyarrow as pa
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 
 from kubereduce.formats import storage
 from kubereduce.formats.interface import InputError
@@ -40,7 +40,7 @@ def prefetched(pieces: Sequence[Piece]) -> Iterator[Piece]:
             )
             for piece, contents in zip(batch, storage.read_files(paths, sizes), strict=True):
                 # One that failed is read again by itself, which also reports a lasting error.
-                yield _Fetched(*astuple(piece), contents) if isinstance(contents, bytes) else piece
+                yield _Fetched(**asdict(piece), contents=contents) if isinstance(contents, bytes) else piece
 
 
 def _scheme_if_small(piece: Piece) -> str:

@@ -23,7 +23,7 @@ _TEXT = pa.large_binary()
 _STRINGS = (pa.string(), pa.large_string(), pa.string_view())
 _BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
 _SEPARATOR = "\0kubereduce\0"
-_SPELT_SEPARATOR = f", {json.dumps(_SEPARATOR)}, ".encode()
+_SPELT_SEPARATOR = json.dumps(_SEPARATOR).encode()
 
 
 def joined(*parts: pa.Array | bytes) -> pa.Array:
@@ -163,15 +163,17 @@ def _dump_each(values: Sequence[Any]) -> list[bytes]:
     """One call for all, with a separator between them: most of a call's cost is its set-up."""
     separated = [_SEPARATOR] * (2 * len(values) - 1)
     separated[::2] = values
-    spelt = _dump(separated)[1:-1].split(_SPELT_SEPARATOR)
-    if len(spelt) == len(values) and not any(_SPELT_SEPARATOR[2:-2] in text for text in spelt):
-        return spelt
+    text = _dump(separated)
+    if text.count(_SPELT_SEPARATOR) == len(values) - 1:  # no value holds one
+        return text[1:-1].split(b", %b, " % _SPELT_SEPARATOR)
     return list(map(_dump, values))
 
 
 def _dump(value: Any) -> bytes:
     try:
-        return json.dumps(value, ensure_ascii=False, default=_plain).encode(errors="backslashreplace")
+        return json.dumps(value, ensure_ascii=False, check_circular=False, default=_plain).encode(
+            errors="backslashreplace"
+        )
     except (TypeError, ValueError, RecursionError) as error:
         raise InputError(
             f"cannot write the output as text: {error}; "

@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 
 from kubereduce import columns
 from kubereduce.formats import arrays, schemas, storage
-from kubereduce.formats.arrays import literal
 from kubereduce.formats.limits import MAX_LINE_BYTES
 from kubereduce.formats.spelling import filled, holding, joined
 from kubereduce.formats.spreading import Cells, as_list, as_text
@@ -17,6 +16,7 @@ from kubereduce.sizes import MIB
 from kubereduce.tasks import Part, Piece
 
 _ROW_GROUP_BYTES = 32 * MIB
+_BLANK_ROW = r"^([ \t]*)([ \t,]*\n)"
 
 
 class CsvFile:
@@ -59,9 +59,10 @@ class CsvFile:
         parts: list[pa.Array | bytes] = []
         for text in texts:
             parts += [_quoted(filled(text, b""), b',"\r\n' + doubtful), b","]
-        if len(texts) == 1:  # or it would be a blank line
-            parts[0] = pc.if_else(pc.equal(parts[0], literal(b"")), literal(b'""'), parts[0])
-        self._file.write(arrays.contents(joined(*parts[:-1], b"\n")))
+        lines = joined(*parts[:-1], b"\n")
+        if pc.any(pc.match_substring_regex(lines, _BLANK_ROW)).as_py():  # or readers would skip it
+            lines = pc.replace_substring_regex(lines, _BLANK_ROW, r'"\1"\2')
+        self._file.write(arrays.contents(lines))
 
 
 class ParquetFile:
