@@ -7,7 +7,7 @@ function made may have any Arrow type, and reads back as Arrow reads it.
 
 import pickle
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, datetime
 from operator import itemgetter
 from types import NoneType
 from typing import Any, TypeAlias
@@ -30,17 +30,25 @@ _ARROW_TYPES = {
 
 def from_python(values: Sequence[Any], known_type: type | None = None) -> Column:
     types = {known_type} if known_type else set(map(type, values))
-    if types == {tuple} and len(lengths := set(map(len, values))) == 1 and (length := lengths.pop()):
-        return tuples([from_python(list(map(itemgetter(i), values))) for i in range(length)])
+    if types == {tuple} and (items := transposed(values)):
+        return tuples([from_python(item) for item in items])
     types.discard(NoneType)
     if not types:
         return pa.nulls(len(values))
+    if types == {datetime} and not any(value and (value.tzinfo or value.fold) for value in values):
+        return pa.array(values, pa.timestamp("us"))
     if len(types) == 1 and (arrow_type := _ARROW_TYPES.get(types.pop())):
         try:
             return pa.array(values, arrow_type)
         except (OverflowError, UnicodeEncodeError):  # past 64 bits, or a lone surrogate
             pass
     return from_pickles(list(map(pickle.dumps, values)))
+
+
+def transposed(rows: Sequence[tuple[Any, ...]]) -> list[list[Any]]:
+    """The tuples' first items, second items and so on; nothing if their lengths differ."""
+    lengths = set(map(len, rows))
+    return [list(map(itemgetter(i), rows)) for i in range(lengths.pop())] if len(lengths) == 1 else []
 
 
 def from_pickles(pickles: Sequence[bytes]) -> Column:

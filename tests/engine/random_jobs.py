@@ -38,6 +38,7 @@ KEYS = [
     lambda rng: rng.randrange(-50, 50),
     lambda rng: rng.choice([-(2**63), 2**63 - 1, 2**60 + rng.randrange(300), None]),
     lambda rng: rng.choice(NUMBERS),
+    lambda rng: rng.choice([None, datetime.min, datetime(1969, 12, 31, 23, rng.randrange(60), 0, 1)]),
     lambda rng: (text(rng), rng.choice([1, 2, None])),
     lambda rng: rng.choice([Point, lambda x, y: (x, y)])(rng.randrange(3), rng.randrange(3) / 2),
 ]

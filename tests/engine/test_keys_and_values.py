@@ -99,6 +99,7 @@ def test_a_value_of_the_jobs_own_class_crosses_processes(job):
         ("Sum", "[2**62] * 8", 2**65),
         ("Sum", "[-2**63, -1]", -(2**63) - 1),
         ("Sum", "[True, True, False]", 2),
+        ("Sum", "[np.uint8(200)] * 2", 400),
         ("Sum", "[1, 0.5]", 1.5),
         ("Sum", "[decimal.Decimal('0.1')] * 3", Decimal("0.3")),
         ("Mean", "[2**62 + 1] * 3", float(2**62)),

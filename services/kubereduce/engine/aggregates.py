@@ -14,7 +14,7 @@ from kubereduce.columns import Column
 from kubereduce.engine.failures import CodeError
 from kubereduce.engine.grouping import Grouping
 from kubereduce.engine.groups import Groups
-from kubereduce.jobs.model import Aggregate, Count, Max, Mean, Min, Sum
+from kubereduce.jobs.model import Aggregate, Count, Max, Mean, Min
 
 _EXACT_IN_FLOAT = 2**53
 
@@ -65,16 +65,21 @@ def _fold(aggregate: Aggregate, keys: Column, values: Column, grouping: Grouping
             np.add.at(totals, grouping.labels(), numbers)
         return pa.array(totals)
     order, bounds = grouping.arrangement()
-    arranged, fold = values.take(order), _PYTHON_FOLDS.get(aggregate, sum)
+    arranged, fold = values.take(order), _EXTREMES.get(aggregate, sum)
     results: list[Any] = []
     try:
         for piece in Groups(keys, arranged, bounds).cut(2**20, within_rows=False):
-            objects, edges = columns.to_python(piece.values), piece.offsets.tolist()
+            objects, edges = _unbounded(columns.to_python(piece.values)), piece.offsets.tolist()
             results.extend(fold(objects[start:stop]) for start, stop in pairwise(edges))
     except (TypeError, ValueError, ArithmeticError) as error:
         [key] = columns.to_python(keys[len(results) : len(results) + 1])
         raise CodeError(f"{aggregate.name} cannot take the values of the key {key!r}") from error
     return columns.from_python(results)
+
+
+def _unbounded(values: list[Any]) -> list[Any]:
+    """NumPy's scalars wrap round, where Python's numbers grow."""
+    return [value.item() if isinstance(value, np.number | np.bool_) else value for value in values]
 
 
 def _as_numbers(values: Column) -> NDArray[Any] | None:
@@ -96,4 +101,4 @@ def _extreme(choose: Callable[[list[Any]], Any]) -> Callable[[list[Any]], Any]:
     return lambda values: next((v for v in values if isinstance(v, float) and math.isnan(v)), choose(values))
 
 
-_PYTHON_FOLDS = {Sum: sum, Min: _extreme(min), Max: _extreme(max)}
+_EXTREMES = {Min: _extreme(min), Max: _extreme(max)}

@@ -3,7 +3,7 @@
 import pickle
 import reprlib
 from collections.abc import Iterable, Iterator
-from datetime import date
+from datetime import date, datetime
 from itertools import islice
 from types import NoneType
 from typing import Any
@@ -16,7 +16,7 @@ from kubereduce.columns import Column
 from kubereduce.engine import keys as key_rule
 from kubereduce.engine.groups import Groups
 
-IMMUTABLE = frozenset({str, bytes, int, float, bool, date, NoneType})
+IMMUTABLE = frozenset({str, bytes, int, float, bool, date, datetime, NoneType})
 _PICKLED = object()  # stands among the values for the next of the pickles
 _FIRST_PAIRS, _MAX_PAIRS = 16, 8192
 

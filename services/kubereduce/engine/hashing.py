@@ -31,7 +31,7 @@ def _hashes(codes: Codes) -> Words:
     if longest > _HASHED_BYTES:
         rows = np.flatnonzero(reader.lengths > _HASHED_BYTES)
         absorb(rows, reader.lengths[rows] - step)
-    return state >> 32
+    return state >> np.uint64(32)
 
 
 def _mixed(words: Words, state: Words, mixer: np.uint64) -> Words:

@@ -29,6 +29,8 @@ Codes: TypeAlias = pa.LargeBinaryArray
 
 # The first byte of a code, and so the order of unlike types.
 _STR, _NONE, _NEGATIVE, _NUMBER, _BYTES, _DATE, _DATETIME, _TUPLE = (bytes([i]) for i in range(0xF7, 0xFF))
+_NAIVE, _AWARE = _DATETIME + b"\0", _DATETIME + b"\1"
+_TIME_TAGS = {pa.date32(): _DATE, pa.timestamp("us"): _NAIVE}
 _END, _ESCAPED_ZERO = b"\0", b"\0\xff"
 
 # A number is the largest float within its magnitude, then the integer that is left over.
@@ -50,10 +52,12 @@ def from_python(keys: Sequence[Any]) -> Column:
     with suppress(TypeError, UnicodeEncodeError):
         if type(keys[0]) is str and "".join(keys) is not None:  # the cheapest proof that all are strings
             return pa.array(keys, pa.large_string())
-    with suppress(Exception):  # what cannot be pickled is no key either, and is named below
-        if not _has_pickles(column := columns.from_python(keys)):
-            return column
-    return columns.from_python([_plain(key) for key in keys])
+    types = set(map(type, keys))
+    if types == {tuple} and (items := columns.transposed(keys)):
+        return columns.tuples([from_python(item) for item in items])
+    if tuple in types or not types.issubset(_KEY_TYPES):
+        return columns.from_python([_plain(key) for key in keys])
+    return columns.from_python(keys, types.pop() if len(types) == 1 else None)
 
 
 def from_arrow(keys: Column) -> Column:
@@ -73,13 +77,9 @@ def from_arrow(keys: Column) -> Column:
         return from_python([k if v else None for k, v in zip(columns.to_python(items), valid, strict=True)])
     if pa.types.is_timestamp(kind):
         keys = keys.cast(pa.timestamp("us", kind.tz))
+        if kind.tz is None:
+            return keys
     return from_python(keys.to_pylist())
-
-
-def _has_pickles(column: Column) -> bool:
-    return column.type == PICKLED or (
-        columns.holds_tuples(column) and any(map(_has_pickles, column.flatten()))
-    )
 
 
 def _plain(key: Any) -> Any:
@@ -94,6 +94,8 @@ def _plain(key: Any) -> Any:
 
 def _base_type(kind: type) -> type:
     """A subclass, such as a named tuple, is a key if it compares as its base does."""
+    if kind in _KEY_TYPES:
+        return kind
     for base in _KEY_TYPES:
         if issubclass(kind, base) and kind.__eq__ is base.__eq__:
             return base
@@ -120,7 +122,7 @@ def _encode(keys: Column, nested: bool) -> Codes:
         numbers = keys.view(pa.int32()) if kind == pa.date32() else keys
         numbers = numbers if kind == pa.float64() else numbers.cast(pa.int64())
         codes = _numbers((numbers.fill_null(0) if keys.null_count else numbers).to_numpy())
-        codes = _join(_DATE, codes) if kind == pa.date32() else codes
+        codes = _join(_TIME_TAGS[kind], codes) if kind in _TIME_TAGS else codes
     return pc.if_else(keys.is_null(), _binary(_NONE), codes) if keys.null_count else codes
 
 
@@ -147,9 +149,9 @@ def _encode_alike(base: type, keys: list[Any], nested: bool) -> Codes:
     if base is int:
         return pa.array(list(map(_any_integer, keys)), pa.large_binary())
     if base is datetime:
-        aware = [b"\0" if key.utcoffset() is None else b"\1" for key in keys]
+        tags = [_NAIVE if key.utcoffset() is None else _AWARE for key in keys]
         moments = _numbers(np.array(list(map(_microseconds, keys)), np.int64))
-        return _join(_DATETIME, pa.array(aware, pa.large_binary()), moments)
+        return _join(pa.array(tags, pa.large_binary()), moments)
     return _encode(pa.array(keys, pa.large_binary() if base is bytes else None), nested)
 
 

@@ -29,10 +29,10 @@ def stable_order(ranks: Words) -> tuple[Rows, Words]:
     """The order that sorts `ranks`, and the sorted ranks. They must leave room for a row number in 64 bits,
     because sorting plain integers is several times faster than `argsort`."""
     row_bits = len(ranks).bit_length()
-    packed = ranks << row_bits
+    packed = ranks << np.uint64(row_bits)
     packed |= np.arange(len(ranks), dtype=np.uint64)
     packed.sort()
-    return (packed & (2**row_bits - 1)).view(np.int64), packed >> row_bits
+    return (packed & (2**row_bits - 1)).view(np.int64), packed >> np.uint64(row_bits)
 
 
 def sort(codes: Codes) -> tuple[Rows, Mask]:
