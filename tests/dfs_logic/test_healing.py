@@ -206,6 +206,21 @@ def test_a_server_that_a_new_master_has_not_heard_is_not_drained_while_any_chunk
     assert dfs.flaw() is None
 
 
+def test_a_server_whose_drain_is_called_off_is_not_trusted_until_it_reports():
+    dfs = Stage(racks(2), replication=1)
+    removed, other = dfs.servers
+    removed.capacity *= 2  # so the other is the more crowded
+    (chunk,) = dfs.put("/a", node=removed.node)
+    dfs.draining = [removed.name]
+    dfs.configure()
+    dfs.run_until(lambda: dfs.about(removed).drained, step=0.01)
+    removed.stop()
+    dfs.draining = []
+    dfs.configure()
+    dfs.wait(10)
+    assert chunk.id in other.disk
+
+
 def test_servers_may_restart_one_at_a_time_and_not_with_a_last_copy():
     dfs = Stage(racks(1, 1, 1))
     first, second, _ = dfs.servers

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from kubereduce.dfs.messages import ChunkId, Heartbeat, Orders, Server
+from kubereduce.dfs.messages import ChunkId, Heartbeat, Orders, Server, pack_ids
 
 
 class Ledger:
@@ -58,7 +58,7 @@ class Ledger:
             capacity=capacity,
             free=free,
             used=used,
-            report=list(self.good) if token and self._report_due else None,
+            report=pack_ids(self.good) if token and self._report_due else None,
             added=list(changed & self.good),
             removed=list(changed - self.good),
             corrupt=list(self.corrupt),

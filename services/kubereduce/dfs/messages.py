@@ -5,16 +5,27 @@ A request that changes the namespace happens whole or not at all, and once: sent
 """
 
 import secrets
+import struct
+from collections.abc import Collection, Iterator
 from typing import Literal
 
 from msgspec import Struct, field
 
-ChunkId = int  # 63 bits
+ChunkId = int  # 60 bits
 ServerId = str  # made at random for a blank disk, and kept on it
 
 MAX_BATCH = 10_000  # paths, files or new chunks in one request
 MAX_FILE_CHUNKS = 250_000  # in one file, and in one request
 LEASE_RENEWAL_SECONDS = 20.0
+
+
+def pack_ids(chunks: Collection[ChunkId]) -> bytes:
+    """A fifth of the memory of a list, which counts when there are millions."""
+    return struct.pack(f"<{len(chunks)}Q", *chunks)
+
+
+def unpack_ids(packed: bytes) -> Iterator[ChunkId]:
+    return (chunk for (chunk,) in struct.iter_unpack("<Q", packed))
 
 
 class Message(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -272,7 +283,7 @@ class Heartbeat(Message, frozen=True):
     capacity: int
     free: int
     used: int  # by chunks
-    report: list[ChunkId] | None = None  # every good copy, when the master has asked
+    report: bytes | None = None  # every good copy, by `pack_ids`, when the master has asked
     added: list[ChunkId] = []
     removed: list[ChunkId] = []
     corrupt: list[ChunkId] = []  # all of them, each time

@@ -39,12 +39,12 @@ class FilesService:
         self._repairing = False
         self._foreign: set[str] = set()
         settings = Settings(term.replication, term.chunk_bytes, _timing())
-        self._core = Core(term.journal.scan(archive.PREFIX), settings, term.number, Random(), time.time())
+        began = time.time()
+        self._core = Core(term.journal.scan(archive.PREFIX), settings, term.number, Random(), began)
         self._world = self._core.world
         with self._turn():
-            log.info(
-                "namespace loaded", cluster=self._world.image.cluster, files=self._world.state.root.files
-            )
+            seconds = round(time.time() - began, 3)
+            log.info("namespace loaded", files=self._world.state.root.files, seconds=seconds)
         self._serve_all()
         metrics.export(self.health)
 

@@ -1,12 +1,14 @@
 """The master's side of the heartbeat: learn what a server holds, and hand it its orders."""
 
+from collections.abc import Iterable
+
 from kubereduce.dfs.errors import WrongCluster
 from kubereduce.dfs.logic import changes as c
 from kubereduce.dfs.logic import trimming
 from kubereduce.dfs.logic.repair import Repairs
 from kubereduce.dfs.logic.roster import Member
 from kubereduce.dfs.logic.world import World
-from kubereduce.dfs.messages import ChunkId, Heartbeat, Orders
+from kubereduce.dfs.messages import ChunkId, Heartbeat, Orders, unpack_ids
 
 
 def answer(world: World, repairs: Repairs, beat: Heartbeat) -> Orders:
@@ -69,22 +71,23 @@ def _learn(world: World, member: Member, beat: Heartbeat) -> None:
     if beat.report is None:
         added, removed = beat.added, beat.removed
         world.touch(chunk for chunk in added if chunk not in member.claimed and chunk not in member.overdue)
+        _add(world, member, added)
+        unconfirmed = (member.claimed | member.overdue).difference(added)
     else:
-        added, present = beat.report, set(beat.report) | member.claimed
-        removed = [
-            chunk for chunk in (*world.chunks.held_by(member.id), *member.loose) if chunk not in present
-        ]
+        believed = {*world.chunks.held_by(member.id), *member.loose, *member.claimed}
+        believed.difference_update(unpack_ids(beat.report) if believed else ())
         member.unknown = 0
-    _add(world, member, added)
-    removed = [*removed, *sorted(member.overdue.difference(added))]
-    member.overdue, member.claimed = member.claimed.difference(added, removed), set()
+        _add(world, member, unpack_ids(beat.report))
+        removed, unconfirmed = sorted(believed - member.claimed), believed
+    removed = [*removed, *sorted(member.overdue & unconfirmed)]
+    member.overdue, member.claimed = (member.claimed & unconfirmed).difference(removed), set()
     world.chunks.drop_copies(member.id, removed)
     for chunk in removed:
         member.loose.pop(chunk, None)
     world.touch(chunk for chunk in removed if chunk in world.chunks.live)
 
 
-def _add(world: World, member: Member, chunks: list[ChunkId]) -> None:
+def _add(world: World, member: Member, chunks: Iterable[ChunkId]) -> None:
     for chunk in world.chunks.add_copies(member.id, chunks):
         if world.state.was_allocated(chunk):
             member.loose.setdefault(chunk, world.roster.uptime)

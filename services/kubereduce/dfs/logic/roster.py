@@ -98,6 +98,8 @@ class Roster:
         writable = state == "up" and not draining and not member.failing and member.free >= reserve
         if draining and not member.draining:
             member.older_leases = set(self._image.leases)
+        if member.draining and not draining:  # it may have been removed just now: trust only a new report
+            member.in_step, member.token = False, 0
         new = server, state, draining, writable
         if new != (member.server, member.state, member.draining, member.writable):
             member.server, member.state, member.draining, member.writable = new

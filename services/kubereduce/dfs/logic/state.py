@@ -4,14 +4,11 @@ A leader and its successors apply the same records in the same order, so `apply`
 record. It does not check it either: `namespace` does that first.
 """
 
-import struct
-from collections.abc import Iterator
-
 from kubereduce.dfs.logic import changes as c
 from kubereduce.dfs.logic import tree
 from kubereduce.dfs.logic.chunktable import ChunkTable
 from kubereduce.dfs.logic.tree import EXTENT, HEADER, File, Folder, Node
-from kubereduce.dfs.messages import ChunkId
+from kubereduce.dfs.messages import ChunkId, pack_ids, unpack_ids
 from kubereduce.dfs.paths import SCRATCH, Names, parse
 
 COUNTER_BITS = 32
@@ -32,7 +29,7 @@ class State:
         self.root = image.root
         self.chunks = ChunkTable()
         self.chunks.refer(tree.chunks_in(image.root))
-        self.chunks.refer(self._pinned())
+        self.chunks.refer(unpack_ids(image.pinned))
         self.trash_size = 0
         for item in image.trash.values():
             self.chunks.refer(tree.chunks_in(item.node))
@@ -116,8 +113,8 @@ class State:
             case c.Pin():
                 held = list(tree.chunks_in(self.visible_root())) if change.hold else []
                 self.chunks.refer(held)
-                self.chunks.release(self._pinned())
-                image.pinned, image.pinned_at = struct.pack(f"<{len(held)}Q", *held), now
+                self.chunks.release(unpack_ids(image.pinned))
+                image.pinned, image.pinned_at = pack_ids(held), now
             case c.Restore():
                 self._restore(change.backup, now)
 
@@ -129,9 +126,6 @@ class State:
         file = tree.require(self.root, path)
         assert not isinstance(file, Folder)
         return file
-
-    def _pinned(self) -> Iterator[ChunkId]:
-        return (chunk for (chunk,) in struct.iter_unpack("<Q", self.image.pinned))
 
     def _commit(self, extents: bytes) -> int:
         sizes = dict(EXTENT.iter_unpack(extents))
