@@ -77,6 +77,7 @@ def test_nesting_past_the_limit_is_refused_by_name(tmp_path):
         [{"id": 2**64 + 1}, {"id": 1}],
         [{"ids": [10**50 + 1]}, {"ids": []}],
         [{"x": 1e300}, {"x": 1}, {"x": float("inf")}],
+        [{}, {}],
         [{"x": [None, None]}, {"x": [None]}],
     ],
 )

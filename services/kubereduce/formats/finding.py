@@ -19,9 +19,10 @@ def find_files(path: str) -> dict[str, int]:
     path = path.removeprefix("file://")
     find = _find_remote if storage.is_url(path) else _find_local
     try:
-        if not storage.exists(path) and not _MAGIC.search(path):
-            raise InputError(f"the input {path} does not exist")
-        files = dict(find(path))
+        with storage.reaching(path):
+            if not storage.exists(path) and not _MAGIC.search(path):
+                raise InputError(f"the input {path} does not exist")
+            files = dict(find(path))
     except (PermissionError, FileNotFoundError) as error:
         raise InputError(
             f"cannot read the input {error.filename or path}: {error.strerror or error}"

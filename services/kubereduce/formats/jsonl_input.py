@@ -62,6 +62,8 @@ class JsonBlock:
         table = absent | {
             name: column for name, column in columns.items() if not pa.types.is_null(column.type)
         }
+        if not table:  # empty objects are rows all the same
+            return pa.Table.from_arrays([pa.nulls(len(self._lines))], [""]).select([])
         return pa.Table.from_arrays(list(table.values()), list(table))
 
     def locate(self, index: int) -> str:

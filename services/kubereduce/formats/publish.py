@@ -29,9 +29,14 @@ def staging_path(job: JobContext) -> str:
 def check_output(job: JobContext) -> None:
     output = _output(job)
     for path in job.spec.input.paths:
-        if _overlaps(path, output):
+        with storage.reaching(path):
+            overlaps = _overlaps(path, output)
+        if overlaps:
             raise InputError(f"the output {job.spec.output.path} overlaps the input {path}; write elsewhere")
-    _check_vacant(job)
+    with storage.reaching(output):
+        _check_vacant(job)
+        if storage.is_object_store(output):  # a wrong bucket or missing rights show now, not after the maps
+            storage.write_empty(f"{staging_path(job)}/checked")
     for path in filter(None, [job.spec.code.path, *job.spec.files]):
         if _within(storage.canonical(path), output):
             raise InputError(f"the output {job.spec.output.path} holds the job's own {path}; write elsewhere")
@@ -61,9 +66,10 @@ def publish(job: JobContext, parts: Sequence[Part]) -> None:
 def discard(job: JobContext) -> None:
     """Removes what the job has staged. An old output that was moved aside comes back."""
     staging, output = staging_path(job), _output(job)
-    if storage.exists(f"{staging}/replaced") and not storage.exists(output):
+    if not storage.is_url(output) and storage.exists(f"{staging}/replaced") and not storage.exists(output):
         storage.rename(f"{staging}/replaced", output)
-    storage.remove_folder(staging)
+    with storage.reaching(output):
+        storage.remove_folder(staging)
     if not storage.is_dfs(job.scratch) and any(map(storage.is_dfs, [output, *job.spec.input.paths])):
         storage.remove_folder(dfs_scratch(job))
 

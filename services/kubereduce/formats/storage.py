@@ -4,9 +4,11 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
+
+from kubereduce.errors import KubereduceError
 
 if TYPE_CHECKING:
     from fsspec import AbstractFileSystem
@@ -48,6 +50,17 @@ def filesystem(url: str) -> tuple["AbstractFileSystem", str]:
         remedy = "; pip install 'kubereduce[s3]'" if url.startswith("s3://") else ""
         raise InputError(f"cannot open {url}: {error}{remedy}") from None
     return system, path
+
+
+@contextmanager
+def reaching(path: str) -> Iterator[None]:
+    """Names the path in an object store's errors, which are of any class and rarely say where."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, KubereduceError) or not is_object_store(path):
+            raise
+        raise OSError(f"cannot reach {path}: {error}") from None
 
 
 def open_file(path: str, mode: str = "rb", **options: Any) -> IO[Any]:
