@@ -77,7 +77,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="kubereduce-demo-") as scratch, chdir(scratch):
         Path("python").mkdir()
-        for module in Path(sysconfig.get_path("stdlib")).glob("*.py"):
+        for module in Path(sysconfig.get_path("stdlib")).glob("[!_]*.py"):  # a job skips names with _
             shutil.copy(module, "python")
         Path("wordcount.py").write_text(JOB)
         step("Start a master, and four chunkservers on two racks")

@@ -10,7 +10,7 @@ DEMO = Path(__file__).parents[2] / "scripts/demo.py"
 
 
 def test_the_demo_counts_the_standard_library_and_cleans_up(tmp_path):
-    modules = Path(sysconfig.get_path("stdlib")).glob("*.py")
+    modules = Path(sysconfig.get_path("stdlib")).glob("[!_]*.py")
     words = Counter(word for module in modules for word in re.findall(rb"[A-Za-z]+", module.read_bytes()))
     run = subprocess.run(
         [sys.executable, DEMO], env=os.environ | {"TMPDIR": str(tmp_path)}, capture_output=True, text=True

@@ -98,6 +98,17 @@ def test_each_link_of_a_chain_may_die_in_the_middle_of_a_chunk(own_cluster, tmp_
         until(lambda: not any(cluster.folder.glob("*/incoming/*")))
 
 
+def test_a_server_that_hangs_is_passed_over(own_cluster):
+    with own_cluster(chunkservers=3, silentAfter=100, deadAfter=200) as cluster:
+        fs("put", "-", "/before", stdin=noise(20 * CHUNK))
+        cluster.processes["chunkserver-0"].send_signal(signal.SIGSTOP)
+        with start_fs("cat", "/before", stdout=subprocess.PIPE) as cat:
+            fs("put", "-", "/after", stdin=noise(2 * CHUNK))
+            assert cat.communicate() == (noise(20 * CHUNK), b"")
+        assert "chunkserver-0" not in fs("stat", "/after").stdout
+        cluster.kill("chunkserver-0")
+
+
 def test_damaged_copies_are_read_round_and_replaced(own_cluster):
     data = noise(CHUNK)
     with own_cluster(chunkservers=3) as cluster:

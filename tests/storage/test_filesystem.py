@@ -209,6 +209,13 @@ def test_moves_copies_and_snapshots(dfs, dfs_folder):
     }
 
 
+def test_rm_takes_patterns_that_match_a_folder_and_its_contents(dfs, dfs_folder):
+    top = dfs_folder
+    dfs.pipe({f"{top}/a/b/c": b"", f"{top}/x[1]": b"", f"{top}/x1": b""})
+    dfs.rm([f"{top}/a/**", f"{top}/x[1]"], recursive=True)
+    assert dfs.find(top) == [f"{top}/x1"]
+
+
 def test_errors_are_those_of_a_local_disk(dfs, dfs_folder, path):
     dfs.touch(path)
     for error, action in [

@@ -107,11 +107,9 @@ class ChunkStore:
         with self._lock:
             orders = self._ledger.accept(reply)
         if orders:
-            try:
-                with self._disk_errors():
-                    self._volume.remember(orders.cluster, orders.term)
-            except NoSpace:  # a full disk must still obey deletes, or it would stay full
-                pass
+            # A full disk must still obey deletes, or it would stay full. The next heartbeat tries again.
+            with suppress(DFSError), self._disk_errors():
+                self._volume.remember(orders.cluster, orders.term)
         return orders
 
     def _write_group(self, chunks: Iterable[tuple[ChunkId, Iterable[Bytes]]]) -> bool:

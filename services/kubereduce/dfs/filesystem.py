@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from glob import has_magic
 from pathlib import Path
@@ -19,7 +20,7 @@ from kubereduce.connect import connect
 from kubereduce.dfs.client import transfer
 from kubereduce.dfs.client.handles import CompressedWriter, ReadHandle, WriteHandle
 from kubereduce.dfs.client.reading import FileReader, read_ranges
-from kubereduce.dfs.client.session import Client, existing
+from kubereduce.dfs.client.session import Client, Unavailable, existing
 from kubereduce.dfs.errors import DFSError, NotAFolder, NotFound
 from kubereduce.dfs.messages import Entry, MakeFolders, Rename
 from kubereduce.dfs.paths import normalize
@@ -163,8 +164,8 @@ class DFSFileSystem(AbstractFileSystem):  # type: ignore[misc]
             ranges = zip(self._entries(paths, chunks=True), starts, ends, strict=True)
             wanted = [(entry, *slice(start, end).indices(entry.size)[:2]) for entry, start, end in ranges]
             return list(read_ranges(self.client, wanted))
-        except DFSError:
-            if on_error == "raise":
+        except DFSError as error:
+            if on_error == "raise" or isinstance(error, Unavailable):
                 raise
         return list(super().cat_ranges(paths, starts, ends, on_error=on_error))
 
@@ -259,13 +260,21 @@ class DFSFileSystem(AbstractFileSystem):  # type: ignore[misc]
         elif path != []:
             self.client.remove(self.expand_path(path), recursive)
 
-    def expand_path(self, path: Any, recursive: bool = False, *args: Any, **options: Any) -> list[str]:
+    def expand_path(
+        self, path: Any, recursive: bool = False, maxdepth: int | None = None, **options: Any
+    ) -> list[str]:
         """A name such as `data[1].csv` means itself where it exists, and is a pattern otherwise."""
+        options.pop("assume_literal", None)
         paths = self._strip_protocol(path if isinstance(path, list) else [path])
-        patterns = [each for each in paths if has_magic(each)]
-        if patterns and all(self.client.lookup(patterns)):
-            options["assume_literal"] = True
-        return list(super().expand_path(paths, recursive, *args, **options))
+        magic = [each for each in paths if has_magic(each)]
+        patterns = {each for each, entry in zip(magic, self.client.lookup(magic), strict=True) if not entry}
+        found: list[str] = []
+        for literal, group in ((True, set(paths) - patterns), (False, patterns)):
+            with suppress(FileNotFoundError):
+                found += super().expand_path(list(group), recursive, maxdepth, literal, **options)
+        if not found:
+            raise NotFound(f"{path}: no such file or folder")
+        return sorted(set(found))
 
     def mv(
         self, path1: Any, path2: Any, recursive: bool = False, maxdepth: int | None = None, **_: Any

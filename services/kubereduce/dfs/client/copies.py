@@ -17,6 +17,8 @@ from kubereduce.rpc.connection import Connection
 from kubereduce.rpc.errors import Unreachable
 from kubereduce.rpc.files import RACK, REPORT_BAD_COPY
 
+Pieces = list[memoryview]  # the data between a frame's checksums, left where it is
+
 _SHUN_SECONDS = 15.0
 
 
@@ -36,8 +38,8 @@ class Copies:
         self._connection = connection
         self._failed_at: dict[ServerId, float] = {}
 
-    def read(self, wanted: Range, servers: Sequence[Server]) -> Iterator[memoryview]:
-        """Checked data, a block at a time. Each copy is used as far as it is sound.
+    def read(self, wanted: Range, servers: Sequence[Server]) -> Iterator[Pieces]:
+        """Checked data, a frame at a time. Each copy is used as far as it is sound.
 
         So a chunk whose copies are all damaged still reads, unless they are damaged in the same block.
         """
@@ -48,10 +50,12 @@ class Copies:
             server = turns[0]
             turns.rotate(-1)
             try:
-                for data in self._read_copy(server, wanted.chunk, offset, end):
+                for pieces in self._read_copy(server, wanted.chunk, offset, end):
                     problems.clear()
-                    offset += len(data)
-                    yield data
+                    size = sum(map(len, pieces))
+                    count_read(self._distance(server), size)
+                    offset += size
+                    yield pieces
                 if offset == end or wanted.length == WHOLE:
                     return
                 raise BadBlock("the data ends early")
@@ -105,18 +109,20 @@ class Copies:
         since = time.monotonic() - _SHUN_SECONDS
         return [server for server, failed in self._failed_at.copy().items() if failed > since]
 
-    def _read_copy(self, server: Server, chunk: ChunkId, offset: int, end: int) -> Iterator[memoryview]:
+    def _read_copy(self, server: Server, chunk: ChunkId, offset: int, end: int) -> Iterator[Pieces]:
         request = Read([Range(chunk, offset, end - offset)])
         peer = self._connection.chunkserver(server.address)
-        source = self._distance(server)
         position = offset // BLOCK * BLOCK
         with closing(peer.download(READ, request, transfer_seconds(end - offset))) as frames:
             for frame in frames:
-                for block in unseal(frame, position):
-                    data = block[max(offset - position, 0) : end - position]
-                    position += len(block)
-                    count_read(source, len(data))
-                    yield data
+                pieces: Pieces = []
+                try:
+                    for block in unseal(frame, position):
+                        pieces.append(block[max(offset - position, 0) : end - position])
+                        position += len(block)
+                finally:
+                    if pieces:  # those before a bad block are sound
+                        yield pieces
 
     def _distance(self, server: Server) -> Distance:
         return distance(server, self.node, self._rack)

@@ -4,9 +4,9 @@ import time
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, chain
 
-from kubereduce.dfs.client.copies import Unreadable
+from kubereduce.dfs.client.copies import Pieces, Unreadable
 from kubereduce.dfs.client.session import RETRY_SECONDS, Client
 from kubereduce.dfs.errors import DFSError, IsAFolder
 from kubereduce.dfs.messages import Chunk, ChunkId, Entry, Locate, Server
@@ -44,6 +44,9 @@ class FileReader:
         return b"".join(self.stream(start, end))
 
     def stream(self, start: int, end: int) -> Iterator[memoryview]:
+        return chain.from_iterable(self.frames(start, end))
+
+    def frames(self, start: int, end: int) -> Iterator[Pieces]:
         end = min(end, self.entry.size)
         stuck_since = None
         while start < end:
@@ -51,10 +54,10 @@ class FileReader:
             wanted = Range(chunk.id, offset, min(chunk.size - offset, end - start))
             copies = self._client.copies
             try:
-                for data in copies.read(wanted, copies.nearest_first(self._client.holders(chunk))):
-                    start += len(data)
+                for pieces in copies.read(wanted, copies.nearest_first(self._client.holders(chunk))):
+                    start += sum(map(len, pieces))
                     stuck_since = None
-                    yield data
+                    yield pieces
             except Unreadable as error:
                 if start == end:
                     return

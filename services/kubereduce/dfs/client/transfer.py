@@ -12,14 +12,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import BinaryIO, NamedTuple, TypeVar
 
 from kubereduce.dfs.blocks import FRAME, seal
 from kubereduce.dfs.client.reading import SMALL_FILE, FileReader, read_small_files
 from kubereduce.dfs.client.session import Client
 from kubereduce.dfs.client.writing import BATCH_BYTES, BATCH_CHUNKS, Content, StreamWriter, Upload
-from kubereduce.dfs.errors import AlreadyExists, DFSError, InvalidRequest, IsAFolder
+from kubereduce.dfs.errors import AlreadyExists, DFSError, InvalidRequest, IsAFolder, NotAFolder
 from kubereduce.dfs.messages import MAX_FILE_CHUNKS, Chunk, Entry, NewFile
 from kubereduce.sizes import MIB, format_size
 
@@ -36,7 +36,13 @@ def _quiet(_: int) -> None:
 
 def check_targets(client: Client, paths: Sequence[str], overwrite: bool) -> None:
     """Refuses before any byte is sent what the commit would refuse after."""
-    for entry in filter(None, client.lookup(paths)):
+    parents = {path.rpartition("/")[0] for path in paths}
+    above = sorted({str(each) for parent in parents for each in PurePosixPath(parent or "/", "-").parents})
+    found = client.lookup([*above, *paths])
+    for entry in filter(None, found[: len(above)]):
+        if not entry.is_folder:
+            raise NotAFolder(f"{entry.path} is not a folder")
+    for entry in filter(None, found[len(above) :]):
         if entry.is_folder:
             raise IsAFolder(f"{entry.path} is a folder")
         if not overwrite:
@@ -73,7 +79,7 @@ def put(
                         chunks[index] = store_stream(upload, stream, progress)
 
         groups = _grouped(pieces(), lambda piece: piece.content.size)
-        for sent in _in_parallel((partial(send, batch) for batch in groups), on_failure=upload.close):
+        for sent in _in_parallel(partial(send, batch) for batch in groups):
             for piece, chunk in sent:
                 chunks[piece.file].append(chunk)
         upload.create(
@@ -140,12 +146,16 @@ def get(client: Client, pairs: Sequence[tuple[Entry, str]], progress: Progress =
                 file.write(data)
             progress(len(data))
 
+    def save(entry: Entry, path: str) -> None:
+        with replacing(path) as file:
+            _save_large(FileReader(client, entry), file, progress)
+
     small = _grouped((pair for pair in files if pair[0].size <= SMALL_FILE), lambda pair: pair[0].size)
-    deque(_in_parallel(partial(save_small, batch) for batch in small), maxlen=0)
+    _run_all(partial(save_small, batch) for batch in small)
+    _run_all(partial(save, entry, path) for entry, path in files if SMALL_FILE < entry.size <= _SEGMENT)
     for entry, path in files:
-        if entry.size > SMALL_FILE:
-            with replacing(path) as file:
-                _save_large(FileReader(client, entry), file, progress)
+        if entry.size > _SEGMENT:
+            save(entry, path)
 
 
 def send_to(client: Client, entries: Sequence[Entry], stream: BinaryIO) -> None:
@@ -162,19 +172,23 @@ def _save_large(reader: FileReader, file: BinaryIO, progress: Progress) -> None:
     if not file.seekable():
         file.writelines(reader.stream(0, size))
         return
-    failed = threading.Event()
+    lock = threading.Lock()
 
     def save(offset: int) -> None:
-        for data in reader.stream(offset, offset + _SEGMENT):
-            if failed.is_set():
-                return
-            progress(len(data))
-            while data:
-                written = os.pwrite(descriptor, data, offset)
-                data, offset = data[written:], offset + written
+        for pieces in reader.frames(offset, offset + _SEGMENT):
+            length = sum(map(len, pieces))
+            with lock:  # after a failure the file is closed under us, and its descriptor may be another's
+                written = os.pwritev(file.fileno(), pieces, offset)
+                while written < length:
+                    written += os.pwrite(file.fileno(), b"".join(pieces)[written:], offset + written)
+            offset += length
+            progress(length)
 
-    descriptor = file.fileno()
-    deque(_in_parallel((partial(save, at) for at in range(0, size, _SEGMENT)), failed.set), maxlen=0)
+    try:
+        _run_all(partial(save, offset) for offset in range(0, size, _SEGMENT))
+    finally:
+        with lock:
+            file.close()
 
 
 @contextmanager
@@ -213,20 +227,20 @@ def _grouped(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T
         yield batch
 
 
-def _in_parallel(
-    jobs: Iterable[Callable[[], T]], on_failure: Callable[[], None] = lambda: None
-) -> Iterator[T]:
-    """Results in order. `on_failure` makes running jobs stop, since they are waited for."""
+def _run_all(jobs: Iterable[Callable[[], None]]) -> None:
+    deque(_in_parallel(jobs), maxlen=0)
+
+
+def _in_parallel(jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
+    """Results in order. After a failure or Ctrl-C, jobs that wait for a server are not waited for."""
     started: deque[Future[T]] = deque()
-    with ThreadPoolExecutor(_PARALLEL, thread_name_prefix="transfer") as threads:
-        try:
-            for job in jobs:
-                started.append(threads.submit(job))
-                if len(started) > 2 * _PARALLEL:
-                    yield started.popleft().result()
-            while started:
+    threads = ThreadPoolExecutor(_PARALLEL, thread_name_prefix="transfer")
+    try:
+        for job in jobs:
+            started.append(threads.submit(job))
+            if len(started) > 2 * _PARALLEL:
                 yield started.popleft().result()
-        except BaseException:
-            threads.shutdown(wait=False, cancel_futures=True)
-            on_failure()
-            raise
+        while started:
+            yield started.popleft().result()
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
