@@ -52,6 +52,10 @@ def _run(command, check=True, text=True, **options):
     return done
 
 
+def _resource(kind, name, spec):
+    return {"apiVersion": "kubereduce.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec}
+
+
 class Site:
     """Its namespace enforces the `restricted` Pod Security level, and is deleted at the end."""
 
@@ -118,7 +122,7 @@ class Site:
             return None
         if response.status >= 400:
             raise ApiError(text)
-        return text if path.endswith("/log") else json.loads(text)
+        return text if path.endswith(("/log", "/metrics")) else json.loads(text)
 
     def get(self, path):
         return self.request("GET", path)
@@ -140,13 +144,7 @@ class Site:
         return self.request("GET", "events", fieldSelector=f"involvedObject.name={name}")["items"]
 
     def create(self, kind, name, spec):
-        body = {
-            "apiVersion": "kubereduce.dev/v1alpha1",
-            "kind": kind,
-            "metadata": {"name": name},
-            "spec": spec,
-        }
-        return self.request("POST", f"{kind.lower()}s", body, fieldValidation="Strict")
+        return self.request("POST", f"{kind.lower()}s", _resource(kind, name, spec), fieldValidation="Strict")
 
     def wait_condition(self, path, kind, status="True", reason=None):
         def reached():
@@ -159,7 +157,7 @@ class Site:
 
     def apply_cluster(self, name="dfs", **spec):
         wait_for("the CRDs", lambda: self.get("dfsclusters"))
-        self.create("DFSCluster", name, spec)
+        self.kubectl("apply", "-f", "-", input=json.dumps(_resource("DFSCluster", name, spec)))
         self.wait_healthy(name)
 
     def wait_healthy(self, name="dfs"):

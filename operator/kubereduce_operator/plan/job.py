@@ -162,6 +162,8 @@ def _workers_verdict(seen: ObservedJob, status: MapReduceJobStatus) -> Verdict:
     count = f"{status.workers} of {len(status.slots)} workers run."
     if seen.cluster is None:
         cause = Finding("ClusterNotFound", f"There is no {CLUSTER_KIND} {name} in this namespace.")
+    elif not seen.master and not seen.missing and conditions.holds(seen.cluster.status.conditions, "Ready"):
+        return Verdict("WorkersReady", False, Finding("Connecting", "Looking for the leading master."))
     elif seen.master is None:
         waiting = f"{CLUSTER_KIND} {name} is not serving. See: kubectl describe dfscluster {name}"
         cause = seen.missing or Finding("ClusterNotReady", waiting)
