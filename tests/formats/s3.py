@@ -26,28 +26,28 @@ class Flaky:
 
 
 @contextmanager
-def serve_s3():
+def serve_s3(host="127.0.0.1"):
     """While it runs, this process and its children reach it, with fake keys, as s3://."""
     from moto.server import create_backend_app
     from s3fs import S3FileSystem
     from werkzeug.serving import make_server
 
     flaky = Flaky(create_backend_app("s3"))
-    server = make_server("127.0.0.1", 0, flaky, threaded=True)
+    server = make_server(host, 0, flaky, threaded=True)
     thread = threading.Thread(target=server.serve_forever)
     with pytest.MonkeyPatch.context() as monkeypatch:
         for name in [name for name in os.environ if name.startswith("AWS_")]:
             monkeypatch.delenv(name)
         for name, value in {
-            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.server_port}",
+            "AWS_ENDPOINT_URL": f"http://{host}:{server.server_port}",
             "AWS_ACCESS_KEY_ID": "fake",
             "AWS_SECRET_ACCESS_KEY": "fake",
             "AWS_DEFAULT_REGION": "us-east-1",
             "AWS_EC2_METADATA_DISABLED": "true",
             "AWS_CONFIG_FILE": os.devnull,
             "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
-            "NO_PROXY": "127.0.0.1",
-            "no_proxy": "127.0.0.1",
+            "NO_PROXY": host,
+            "no_proxy": host,
         }.items():
             monkeypatch.setenv(name, value)
         S3FileSystem.clear_instance_cache()

@@ -97,7 +97,8 @@ def locality(split: Split, read: dict[str, int]) -> dict[str, int]:
 
     A task reads a little more than its split, such as the end of its last line, or less, as of Parquet.
     """
-    in_dfs = sum(piece.end - piece.start for piece in split.pieces if piece.path.startswith("dfs://"))
+    pieces = [piece for piece in split.pieces if (piece.source or piece.path).startswith("dfs://")]
+    in_dfs = Split(pieces).size
     shares = Counter({"remote": split.size - in_dfs})
     if total := sum(read.values()):
         shares.update({place: in_dfs * size // total for place, size in read.items()})

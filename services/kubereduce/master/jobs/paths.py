@@ -9,17 +9,22 @@ from msgspec.structs import replace
 from kubereduce.dfs.paths import SCRATCH, normalize
 from kubereduce.errors import OptionError
 from kubereduce.spec import JobSpec
-from kubereduce.uploads import upload_folder
-
-SCRATCH_PREFIX = f"{SCRATCH}/job-"
+from kubereduce.uploads import UPLOADS_PREFIX, upload_folder
 
 DFS_SCHEME = "dfs://"
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 _ONLY_IN_THE_POD = ("file://", "local://", "memory://")
+_JOB_PREFIX = f"{SCRATCH}/job-"
+_DAY_SECONDS = 24 * 3600
+_KEEP_SECONDS = {_JOB_PREFIX: 0, UPLOADS_PREFIX: _DAY_SECONDS, f"{SCRATCH}/local-": 7 * _DAY_SECONDS}
+
+
+def is_abandoned(folder: str, unclaimed_seconds: float) -> bool:
+    return any(folder.startswith(kind) and unclaimed_seconds >= keep for kind, keep in _KEEP_SECONDS.items())
 
 
 def scratch_folder(uid: str) -> str:
-    return SCRATCH_PREFIX + uid
+    return _JOB_PREFIX + uid
 
 
 def as_url(path: str) -> str:

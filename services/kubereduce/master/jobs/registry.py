@@ -16,11 +16,8 @@ from kubereduce.metrics import jobs as metrics
 from kubereduce.rpc.files import COPY
 from kubereduce.rpc.jobs import JobList, JobStatus, SyncJob, UnknownJob
 from kubereduce.scheduler.events import Aborted
-from kubereduce.uploads import UPLOADS_PREFIX
 
 log = Log(__name__)
-
-_UNCLAIMED_SECONDS = 24 * 3600
 
 
 class Registry:
@@ -79,14 +76,12 @@ class Registry:
             self._announce()
 
     def sweep_scratch(self, now: float) -> None:
-        """A paused attempt may write after its job has ended, and a `submit` may die before it has a job."""
-        folders, named = self._files.scratch_folders(), self._uploads()
-        unclaimed = [each for each in folders if each.startswith(UPLOADS_PREFIX) and each not in named]
-        self._unclaimed_since = {each: self._unclaimed_since.get(each, now) for each in unclaimed}
-        in_use = {paths.scratch_folder(uid) for uid in self.running}
-        for folder in folders:
-            left_by_job = folder.startswith(paths.SCRATCH_PREFIX) and folder not in in_use
-            if left_by_job or now - self._unclaimed_since.get(folder, now) > _UNCLAIMED_SECONDS:
+        """A paused attempt may write after its job has ended, and a `submit` or a local run may be killed."""
+        in_use = self._uploads() | {paths.scratch_folder(uid) for uid in self.running}
+        unclaimed = [folder for folder in self._files.scratch_folders() if folder not in in_use]
+        self._unclaimed_since = {folder: self._unclaimed_since.get(folder, now) for folder in unclaimed}
+        for folder, since in self._unclaimed_since.items():
+            if paths.is_abandoned(folder, now - since):
                 self._files.remove_scratch(folder)
 
     def _uploads(self) -> set[str]:
