@@ -15,10 +15,20 @@ MASTERS_VARIABLE = "KUBEREDUCE_MASTERS"
 TLS_VARIABLE = "KUBEREDUCE_TLS"
 CLUSTER_VARIABLE = "KUBEREDUCE_CLUSTER"
 
+_MOST_MASTERS = 3
+
 
 def masters(cluster: str) -> str:
     """The masters' StatefulSet and headless Service."""
     return f"{cluster}-master"
+
+
+def master_pods(cluster: str, replicas: int) -> list[str]:
+    """Each has a Service of its own name, whose address outlives the pod.
+
+    Cluster DNS would remember for 30 s that a pod had no address, or had another.
+    """
+    return [f"{masters(cluster)}-{index}" for index in range(replicas)]
 
 
 def chunkservers(cluster: str) -> str:
@@ -36,11 +46,11 @@ def authority_secret(cluster: str) -> str:
 
 def master_hosts(cluster: str, namespace: str) -> list[str]:
     """The DNS names in the masters' certificate."""
-    return [f"*.{_master_domain(cluster, namespace)}"]
+    return [f"{pod}.{namespace}.svc" for pod in master_pods(cluster, _MOST_MASTERS)]
 
 
 def master_addresses(cluster: str, namespace: str, replicas: int) -> list[str]:
-    return [_master_address(f"{masters(cluster)}-{index}", cluster, namespace) for index in range(replicas)]
+    return [_master_address(pod, namespace) for pod in master_pods(cluster, replicas)]
 
 
 def pod_environment(cluster: str, namespace: str, replicas: int) -> dict[str, str]:
@@ -51,11 +61,10 @@ def pod_environment(cluster: str, namespace: str, replicas: int) -> dict[str, st
 
 def master_arguments(cluster: str, namespace: str, replicas: int) -> list[str]:
     """For `python -m kubereduce.master`, less --replication and --chunk-size. The kubelet fills in $(...)."""
-    domain = _master_domain(cluster, namespace)
-    peers = [f"https://{masters(cluster)}-{index}.{domain}:{ETCD_PEER_PORT}" for index in range(replicas)]
+    peers = [f"https://{host}:{ETCD_PEER_PORT}" for host in master_hosts(cluster, namespace)[:replicas]]
     return [
         f"--data={DATA_FOLDER}",
-        f"--address={_master_address('$(POD_NAME)', cluster, namespace)}",
+        f"--address={_master_address('$(POD_NAME)', namespace)}",
         f"--listen={any_address(RPC_PORT)}",
         f"--etcd-peers={','.join(peers)}",
         f"--etcd-listen=https://0.0.0.0:{ETCD_PEER_PORT}",
@@ -86,9 +95,5 @@ def display_name(address: str) -> str:
     return pod or target
 
 
-def _master_domain(cluster: str, namespace: str) -> str:
-    return f"{masters(cluster)}.{namespace}.svc"
-
-
-def _master_address(pod: str, cluster: str, namespace: str) -> str:
-    return f"{pod}@{pod}.{_master_domain(cluster, namespace)}:{RPC_PORT}"
+def _master_address(pod: str, namespace: str) -> str:
+    return f"{pod}@{pod}.{namespace}.svc:{RPC_PORT}"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from kubereduce import names
 from kubereduce.dfs.messages import Configure
 from kubereduce.resources import GROUP
 from kubereduce_operator.objects import Manifest, Object
@@ -13,7 +14,7 @@ from kubereduce_operator.plan.cluster_status import cluster_status
 from kubereduce_operator.plan.servers import Group, ObservedCluster
 
 _APPLIED_ANNOTATION = f"{GROUP}/applied"
-_QUIET_PASS_SECONDS, _BUSY_PASS_SECONDS = 10.0, 2.0
+_QUIET_PASS_SECONDS, _BUSY_PASS_SECONDS = 15.0, 3.0
 
 
 def configuration(seen: ObservedCluster) -> Configure:
@@ -45,14 +46,14 @@ def _changes(seen: ObservedCluster, now: datetime) -> list[Action]:
     for group in seen.groups:
         actions += _apply(statefulsets.service(seen, group), seen.services)
         actions += _apply(disruptions.budget(seen, group, now), seen.budgets)
+    for pod in names.master_pods(seen.cluster.name, masters.size):
+        actions += _apply(statefulsets.master_service(seen, masters, pod), seen.services)
     # The volume goes first: one that stayed would bring its server back.
     for claim in chunkservers.claims:
         if claim.name == f"data-{leaving}" and not claim.deleting:
             actions.append(Delete("PersistentVolumeClaim", claim.name, claim.metadata.uid))
     rollout = _statefulset(seen, masters, masters.size)
-    # A master's name that is looked up before it has an address stays unknown for half a minute.
-    if chunkservers.statefulset or 2 * sum(bool(pod.status.ip) for pod in masters.pods) > masters.size:
-        rollout += _statefulset(seen, chunkservers, chunkservers.size - bool(leaving))
+    rollout += _statefulset(seen, chunkservers, chunkservers.size - bool(leaving))
     actions += rollout
     if leaving:
         actions.append(Announce("Drained", f"{leaving} holds no chunk that is needed, and is removed."))

@@ -1,4 +1,4 @@
-"""The StatefulSets of masters and chunkservers, and their headless Services."""
+"""The StatefulSets of masters and chunkservers, and their Services."""
 
 from kubereduce import metrics, names
 from kubereduce.resources import CLUSTER_KIND, GROUP, Resources
@@ -29,11 +29,20 @@ def manifest(seen: ObservedCluster, group: Group, api_version: str, kind: str, s
 def service(seen: ObservedCluster, group: Group) -> Manifest:
     spec = {
         "clusterIP": "None",
-        "publishNotReadyAddresses": True,  # masters must find each other to become ready
         "selector": pods.selector(seen.cluster.name, group.component),
         "ports": [{"name": "grpc", "port": names.RPC_PORT}, {"name": "metrics", "port": metrics.PORT}],
     }
     return manifest(seen, group, "v1", "Service", spec)
+
+
+def master_service(seen: ObservedCluster, group: Group, pod: str) -> Manifest:
+    spec = {
+        "publishNotReadyAddresses": True,  # masters must find each other to become ready
+        "selector": {"statefulset.kubernetes.io/pod-name": pod},
+        "ports": [{"name": "grpc", "port": names.RPC_PORT}, {"name": "etcd", "port": names.ETCD_PEER_PORT}],
+    }
+    made = manifest(seen, group, "v1", "Service", spec)
+    return made | {"metadata": made["metadata"] | {"name": pod}}
 
 
 def statefulset(seen: ObservedCluster, group: Group, replicas: int) -> Manifest:
