@@ -47,8 +47,13 @@ class ClusterPass:
 
     def _read(self, api: Api, cluster: Cluster, refusal: Refusal | None) -> ObservedCluster:
         servers = f"{CLUSTER_LABEL}={cluster.name},{COMPONENT_LABEL} in (master,chunkserver)"
-        authority = api.get("Secret", names.authority_secret(cluster.name), Secret)
-        leaves = {role: api.get("Secret", names.secret(cluster.name, role.value), Secret) for role in Role}
+        secrets = {
+            secret.name: secret for secret in api.find("Secret", Secret, f"{CLUSTER_LABEL}={cluster.name}")
+        }
+        leaves = {role: secrets.get(names.secret(cluster.name, role.value)) for role in Role}
+        # One that a person brought may have no labels.
+        name = names.authority_secret(cluster.name)
+        authority = secrets.get(name) or api.get("Secret", name, Secret)
         statefulsets = api.find("StatefulSet", StatefulSet, servers)
         pods = api.find("Pod", Pod, servers)
         return ObservedCluster(

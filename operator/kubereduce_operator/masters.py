@@ -18,7 +18,7 @@ _ELECTION_SECONDS, _RETRY_SECONDS = 10.0, 0.25
 
 
 def address_of(pod: Pod) -> str:
-    """By IP: a name that is looked up too early stays unknown for half a minute."""
+    """By IP, since the Service of a master that has just started may not lead to it yet."""
     host = f"[{pod.status.ip}]" if ":" in pod.status.ip else pod.status.ip
     return f"{pod.name}@{host}:{names.RPC_PORT}"
 

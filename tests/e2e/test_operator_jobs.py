@@ -167,7 +167,9 @@ def test_a_pinned_worker_that_cannot_be_scheduled_runs_elsewhere(site, expected)
 @pytest.mark.long
 @pytest.mark.timeout(1500)
 def test_a_worker_that_outgrows_its_disk_again_and_again_fails_the_job(site, expected):
-    fills = "import time\ndef mapper(offset, line):\n    open('big', 'wb').write(bytes(2**23))\n    time.sleep(900)\n"
+    fills = (
+        "import time\ndef mapper(_, line):\n    open('big', 'wb').write(bytes(2**23))\n    time.sleep(900)"
+    )
     small = {"spec": {"volumes": [{"name": "work", "emptyDir": {"sizeLimit": "2Mi"}}]}}
     site.apply_job("fills", fills, [TEXT], podTemplate=small)
     wait_for("the job to fail", lambda: condition(site.job("fills"), "Failed"), seconds=900, pause=2)

@@ -13,7 +13,7 @@ WORD_COUNT = ROOT / "manifests/wordcount.yaml"
 
 
 def test_word_count_from_helm_install_to_fs_cat(site, tmp_path):
-    """The fixture has run `helm install` and `kubectl apply` of the cluster, under restricted Pod Security."""
+    """The fixture has run `helm install` and `kubectl apply`, under restricted Pod Security."""
     expected = write_books(tmp_path / "books")
     site.kubectl("wait", "--for=condition=Ready", "dfscluster/dfs", "--timeout=300s")
     site.kubereduce("fs", "put", tmp_path / "books", "/books")

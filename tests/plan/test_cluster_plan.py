@@ -159,7 +159,7 @@ def test_the_default_requests_leave_room_for_the_operator_and_four_workers_in_1_
 
 def test_ready_waits_for_every_server_only_the_first_time():
     story = ClusterStory()
-    story.settles(4)
+    story.settles(3)
     story.pods["dfs-chunkserver-3"]["status"] = UNSCHEDULABLE
     story.passes()
     assert (story.condition("Ready").status, story.condition("Degraded").reason) == ("False", "Unschedulable")
@@ -193,13 +193,13 @@ def test_a_new_image_restarts_one_server_at_a_time_and_the_leader_after_its_foll
     assert story.settles() == [[f"dfs-{name}"] for name in order]
 
 
-def test_a_master_waits_until_the_one_before_it_can_be_found_by_name():
+def test_a_master_waits_until_the_one_before_it_can_be_reached():
     story = running()
     story.edit(chunkSize="1Mi")
     assert len(story.settles(2)) == 1
-    assert not only(actions.Delete, story.passes(after=30))
+    assert not only(actions.Delete, story.passes(after=4))
     assert story.evictions_allowed("master") == 0
-    assert only(actions.Delete, story.passes(after=5))
+    assert only(actions.Delete, story.passes(after=1))
 
 
 def test_no_chunkserver_restarts_while_a_chunk_depends_on_it_alone():

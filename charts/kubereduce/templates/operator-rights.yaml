@@ -43,7 +43,7 @@ rules:
   - {apiGroups: [""], resources: [services], verbs: [list, create, patch, delete]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, patch, delete]}
-  - {apiGroups: [""], resources: [secrets], verbs: [get, create, patch, delete]}
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, create, patch, delete]}
   - {apiGroups: [""], resources: [configmaps], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   {{- else }}

@@ -7,9 +7,8 @@ from kubereduce_operator.plan import pods
 from kubereduce_operator.plan.servers import Group, ObservedCluster
 from kubereduce_operator.plan.statefulsets import AUTHORITY_ANNOTATION, manifest
 
-# DNS answers with a master's old address for up to 30 s. Until then its peers may not reach it,
-# so stopping a second master could cost the quorum.
-_MASTER_SETTLES = timedelta(seconds=35)
+# A master is ready once it reaches its peers. They reach it a little later, when its Service has caught up.
+_MASTER_SETTLES = timedelta(seconds=5)
 
 
 def outdated(group: Group) -> list[Pod]:
