@@ -123,6 +123,8 @@ def _check(spec: JobSpec) -> None:
     for name, value in spec.env.items():
         if not name or "=" in name or "\0" in name + value:
             raise OptionError(f"--env: {name!r} cannot be set in an environment")
+    if spec.code.streaming:
+        _check_settings(spec.settings)
     for name, count in Counter(map(shipped_name, spec.files)).items():
         if count > 1:
             raise OptionError(f"--file: {count} are named {name}, and they would share one directory")
@@ -131,6 +133,16 @@ def _check(spec: JobSpec) -> None:
             raise JobFailed(f"--file {path} does not exist")
     if spec.code.path and "://" not in spec.code.path and not Path(spec.code.path).is_file():
         raise JobFailed(f"The job file {spec.code.path} does not exist, or is not a file")
+
+
+def _check_settings(settings: Mapping[str, str]) -> None:
+    from kubereduce.jobs.model import InvalidJob
+    from kubereduce.jobs.streaming.settings import parse_settings
+
+    try:
+        parse_settings(settings)
+    except InvalidJob as error:
+        raise OptionError(f"-D: {error}") from None
 
 
 def _code(job: Job, commands: dict[str, str]) -> dict[str, object]:

@@ -13,7 +13,7 @@ from kubereduce.engine.collect import Collector, from_arrays
 from kubereduce.engine.failures import CodeError
 from kubereduce.engine.groups import Groups
 from kubereduce.engine.keys import BadKey
-from kubereduce.jobs.model import Function, InvalidJob, Style, style_of
+from kubereduce.jobs.model import CommandFailed, Function, InvalidJob, Style, style_of
 from kubereduce.tasks import Stats
 
 
@@ -107,7 +107,7 @@ class Call:
             feed.check()
             if isinstance(error, BadKey):  # keys are checked in bulk, a little after they are yielded
                 raise InvalidJob(f"{self._name} failed{feed.where('at or before')}: {error}") from None
-            if isinstance(error, CodeError | InvalidJob):
+            if isinstance(error, CodeError | CommandFailed | InvalidJob):
                 raise
             raise CodeError(f"{self._name} failed{feed.where()}") from error
         feed.check()

@@ -67,7 +67,10 @@ def _run(attempt: Attempt, task: PlanTask | SampleTask | MapTask | ReduceTask) -
 def _plan(attempt: Attempt, task: PlanTask) -> Planned:
     check_output(attempt.context)
     steps = [StepShape(step.shuffles, step.total_order, step.reducers) for step in attempt.job.steps]
-    return Planned(steps, plan_splits(attempt.context, task.slots))
+    context, spec = attempt.context, attempt.context.spec
+    if attempt.job.text_as:
+        context = replace(context, spec=replace(spec, input=replace(spec.input, format=attempt.job.text_as)))
+    return Planned(steps, plan_splits(context, task.slots))
 
 
 def _load(context: JobContext) -> Job:

@@ -7,7 +7,7 @@ from pathlib import Path
 import kubereduce
 from kubereduce.errors import KubereduceError
 from kubereduce.formats.interface import InputError
-from kubereduce.jobs.model import InvalidJob
+from kubereduce.jobs.model import CommandFailed, InvalidJob
 from kubereduce.tasks import Failed
 
 _OUR_FILES = (f"{Path(kubereduce.__file__).parent}/", "<frozen importlib")
@@ -24,6 +24,8 @@ def describe(error: BaseException) -> Failed:
         return Failed("memory", "The task ran out of memory.")
     if isinstance(error, InputError | InvalidJob):
         return Failed("input", _shortened(str(error)))
+    if isinstance(error, CommandFailed):
+        return Failed("code", _shortened(str(error)))
     if isinstance(error, CodeError):
         return Failed("code", _shortened(f"{error}:\n{own_traceback(cause)}" if cause else f"{error}."))
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):

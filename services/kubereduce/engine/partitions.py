@@ -1,6 +1,6 @@
 """Which reducer gets each key."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from operator import index
 from typing import Any
@@ -15,7 +15,7 @@ from kubereduce.engine.groups import Groups
 from kubereduce.engine.keys import Codes
 from kubereduce.engine.reducing import show_key
 from kubereduce.engine.words import Rows
-from kubereduce.jobs.model import Step
+from kubereduce.jobs.model import Step, Style, style_of
 from kubereduce.tasks import MapTask
 
 _MAX_BOUND_BYTES = 256
@@ -48,8 +48,7 @@ def _ask(partitioner: Callable[[Any, int], int], column: Column, task: MapTask) 
     answers: list[int] = []
     try:
         for start in range(0, len(column), _KEYS_AT_ONCE):
-            for key in columns.to_python(column[start : start + _KEYS_AT_ONCE]):
-                answer = index(partitioner(key, task.reducers))
+            for answer in _answers(partitioner, column[start : start + _KEYS_AT_ONCE], task.reducers):
                 if not 0 <= answer < task.reducers:
                     raise ValueError(f"it returned {answer}, but must return 0 to {task.reducers - 1}")
                 answers.append(answer)
@@ -57,6 +56,12 @@ def _ask(partitioner: Callable[[Any, int], int], column: Column, task: MapTask) 
         key = show_key(column, len(answers))
         raise CodeError(f"The partitioner of step {task.step + 1} failed on the key {key}") from error
     return np.array(answers)
+
+
+def _answers(partitioner: Callable[[Any, int], Any], column: Column, reducers: int) -> Iterable[int]:
+    if Style.BATCH in style_of(partitioner):
+        return map(index, np.asarray(partitioner(column, reducers)).reshape(len(column)).tolist())
+    return (index(partitioner(key, reducers)) for key in columns.to_python(column))
 
 
 def choose_bounds(sample: Sequence[Codes], reducers: int) -> list[bytes]:

@@ -20,6 +20,10 @@ def load_job(spec: JobSpec) -> Job:
     task.params = dict(spec.params)
     if spec.files:
         sys.path.insert(0, str(Path.cwd()))
+    if spec.code.streaming:
+        from kubereduce.jobs.streaming.job import streaming_job
+
+        return streaming_job(spec.code.streaming, spec)
     if spec.code.path is None:
         return _job_of(import_source(spec.code.python or "", _INLINE_NAME))
     return _job_of(import_file(spec.code.path))

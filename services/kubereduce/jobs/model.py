@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, Flag, auto
+from functools import partial
 from typing import Any, TypeVar
 
 from kubereduce.errors import KubereduceError
+from kubereduce.spec import MAX_REDUCERS, InputFormat
 
 Function = Callable[..., Any]
 F = TypeVar("F", bound=Function)
@@ -13,6 +15,10 @@ F = TypeVar("F", bound=Function)
 
 class InvalidJob(KubereduceError):
     """The job's definition is wrong, whatever the input."""
+
+
+class CommandFailed(KubereduceError):
+    """A Streaming command ended badly. The message says all; there is no Python traceback to show."""
 
 
 class Aggregate(Enum):
@@ -37,7 +43,8 @@ class Style(Flag):
 
 
 def style_of(function: Function) -> Style:
-    return getattr(function, "_kubereduce_style", Style(0))
+    inherited = style_of(function.func) if isinstance(function, partial) else Style(0)
+    return getattr(function, "_kubereduce_style", inherited)
 
 
 def styled(function: F, style: Style) -> F:
@@ -103,12 +110,13 @@ def _problems(step: Step) -> list[str | bool | None]:
         and step.partitioner is not None
         and "total_order chooses each key's partition itself, so the step cannot have a partitioner.",
         step.reducers is not None
-        and not (isinstance(step.reducers, int) and step.reducers > 0)
-        and f"reducers must be a positive integer, not {step.reducers!r}.",
+        and not (isinstance(step.reducers, int) and 0 < step.reducers <= MAX_REDUCERS)
+        and f"reducers must be an integer from 1 to {MAX_REDUCERS}, not {step.reducers!r}.",
     ]
 
 
 @dataclass(frozen=True)
 class Job:
     steps: list[Step]
-    raw_lines: bool = False  # it reads undecoded lines, and its last values are ready-made lines
+    raw_lines: bool = False  # its last values are ready-made lines
+    text_as: InputFormat | None = None  # the format in which it reads text input
