@@ -92,7 +92,12 @@ def as_they_are(groups):
     for key, values in groups:
         yield key[1], max(values)
 
-steps = [Step(sizes, reducer=Min), Step(coarser, reducer=Max), Step(reducer=as_they_are), Step(reducer=Count)]
+steps = [
+    Step(mapper=sizes, reducer=Min),
+    Step(mapper=coarser, reducer=Max),
+    Step(reducer=as_they_are),
+    Step(reducer=Count),
+]
 """
 BYTES = """
 from kubereduce import Count
