@@ -69,8 +69,18 @@ def test_the_last_copies_stay_even_when_corrupt(dfs):
         server.scrub()
     dfs.wait(200)
     assert (dfs.copies(), dfs.fsck().corrupt_copies, dfs.health().missing) == (3, 3, 1)
+    assert sorted(dfs.stat("/a").chunks[0].servers) == sorted(chunk.servers)  # for their sound blocks
     dfs.do(m.Remove(["/a"], skip_trash=True))
     dfs.run_until(lambda: not dfs.copies())
+
+
+def test_a_chunk_heals_if_its_corrupt_copies_can_be_read_as_a_whole(dfs):
+    (chunk,) = dfs.put("/a")
+    for server in dfs.good_copies(chunk.id):
+        server.ledger.spoiled(chunk.id)
+    dfs.wait(15)
+    health = dfs.health()
+    assert (health.missing, health.under_replicated, health.corrupt_copies, dfs.flaw()) == (0, 0, 0, None)
 
 
 def test_an_append_that_is_sent_again_to_the_next_master_happens_once(dfs):

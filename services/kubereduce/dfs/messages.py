@@ -51,7 +51,7 @@ class Server(Message, frozen=True):
 class Chunk(Message, frozen=True, array_like=True):
     id: ChunkId
     size: int
-    servers: list[ServerId]  # from the master: those that answer come first
+    servers: list[ServerId]  # from the master: those that answer first; corrupt ones if no other does
 
 
 class Entry(Message, frozen=True):

@@ -38,7 +38,7 @@ class FilesService:
         self._states: dict[m.ServerId, tuple[str, bool, bool]] = {}
         self._repairing = False
         self._foreign: set[str] = set()
-        settings = Settings(term.replication, term.chunk_bytes, _timing())
+        settings = Settings(term.replication, min(term.chunk_bytes, tree.MAX_CHUNK_BYTES), _timing())
         began = time.time()
         self._core = Core(term.journal.scan(archive.PREFIX), settings, term.number, Random(), began)
         self._world = self._core.world

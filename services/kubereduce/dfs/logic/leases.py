@@ -33,7 +33,7 @@ def obstacle(world: World, placement: Placement) -> DFSError | None:
         if full and len(everywhere.members) + restarting < needed:
             return NoSpace(
                 f"No space left in the file system: {', '.join(full)} {'is' if len(full) == 1 else 'are'} "
-                "full. Remove files with --skip-trash, or add chunkservers."
+                "full. Remove files and run `kubereduce fs empty-trash`, or add chunkservers."
             )
         return NotReady(f"A write needs {needed} working chunkservers, and has {len(placement.members)}")
     if len(placement.racks) < min(needed, len(everywhere.racks)):

@@ -41,19 +41,24 @@ class _Describer:
 
     def chunks(self, extents: Iterable[Extent]) -> list[m.Chunk]:
         live = self._world.chunks.live
-        chunks = [m.Chunk(id, size, self._servers_of(live[id].holders)) for id, size in extents]
+        chunks = [m.Chunk(id, size, self._servers_of(id, live[id].holders)) for id, size in extents]
         self._chunks += len(chunks)
         return chunks
 
-    def _servers_of(self, holders: Holders) -> list[m.ServerId]:
-        if holders not in self._readable:
-            members = [self._world.members[id] for id in holders]
-            ranked = [member for state in ("up", "silent") for member in members if member.state == state]
-            if not ranked and self._world.roster.awaited():
-                raise NotReady("The chunkservers are still reporting to the master")
-            self.servers |= {member.id: member.server for member in ranked}
-            self._readable[holders] = [member.id for member in ranked]
-        return self._readable[holders]
+    def _servers_of(self, chunk: m.ChunkId, holders: Holders) -> list[m.ServerId]:
+        if holders in self._readable:
+            return self._readable[holders]
+        world = self._world
+        members = [world.members[id] for id in holders]
+        ranked = [member for state in ("up", "silent") for member in members if member.state == state]
+        if not ranked and world.roster.awaited():
+            raise NotReady("The chunkservers are still reporting to the master")
+        ranked += world.remnants(chunk)
+        self.servers |= {member.id: member.server for member in ranked}
+        ids = [member.id for member in ranked]
+        if world.verdict(holders).up:
+            self._readable[holders] = ids
+        return ids
 
 
 def visible(world: World, path: Names) -> Node:

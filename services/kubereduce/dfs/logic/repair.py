@@ -12,6 +12,7 @@ from kubereduce.sizes import MIB
 
 QUEUE_BYTES = 512 * MIB  # ordered to or from one server at a time
 RETRY_SECONDS = 2.0
+SALVAGE_SECONDS = 600.0  # between tries to piece a chunk together from the same corrupt copies
 _MISSES = 50  # chunks whose servers are busy, after which a pass gives up
 
 
@@ -29,6 +30,7 @@ class Repairs:
         self._queues: dict[int, dict[ChunkId, None]] = {}  # by urgency; 1 is the most urgent
         self._resting: dict[ChunkId, float] = {}  # after a failure
         self._serving: Counter[ServerId] = Counter()
+        self._salvaged: dict[tuple[ChunkId, int], float] = {}  # when, from that many copies
         self._surveyed_at = -1
 
     @property
@@ -46,6 +48,7 @@ class Repairs:
         for chunk in rested:
             del self._resting[chunk]
         world.touch(rested)
+        self._salvage()
         self.dispatch(_MISSES + len(world.members))
 
     def dispatch(self, misses: int = _MISSES) -> None:
@@ -71,7 +74,7 @@ class Repairs:
         """False if the servers are too busy."""
         if len(target.to_fetch) + len(target.fetching) >= self.limit:
             return False
-        sources = self._world.source(chunk).servers
+        sources = self._world.source(chunk).servers or [each.server for each in self._world.remnants(chunk)]
         sources.sort(key=lambda server: self._serving[server.id])
         if self._serving[sources[0].id] >= self.limit:
             return False
@@ -94,6 +97,18 @@ class Repairs:
     def _finish(self, chunk: ChunkId) -> None:
         self._serving[self.running.pop(chunk).source.id] -= 1
         self._world.touch([chunk])
+
+    def _salvage(self) -> None:
+        world, now = self._world, self._world.roster.uptime
+        self._salvaged = {key: at for key, at in self._salvaged.items() if now - at < SALVAGE_SECONDS}
+        for chunk in {chunk for member in world.members.values() for chunk in member.corrupt}:
+            if chunk not in world.chunks.live or chunk in self.running:
+                continue
+            remnants = len(world.remnants(chunk))
+            if remnants and (chunk, remnants) not in self._salvaged:
+                target = world.placement.pick([], [])
+                if target and self.start(chunk, target):
+                    self._salvaged[chunk, remnants] = now
 
     def _survey(self) -> None:
         world = self._world

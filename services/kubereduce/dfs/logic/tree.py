@@ -16,7 +16,7 @@ from kubereduce.dfs.paths import Names, join
 
 HEADER = struct.Struct("<Qd")
 EXTENT = struct.Struct("<QI")
-MAX_CHUNK_BYTES = 2**32 - 1
+MAX_CHUNK_BYTES = 2**31
 
 File = bytes
 Extent = tuple[ChunkId, int]

@@ -60,6 +60,14 @@ class World:
         self.random.shuffle(servers)
         return Source(chunk, servers)
 
+    def remnants(self, chunk: ChunkId) -> list[Member]:
+        """Holders of corrupt copies, if no good one can be read. Each block may be sound in one of them."""
+        if self.verdict(self.chunks.holders(chunk)).up:
+            return []
+        return [
+            member for member in self.members.values() if chunk in member.corrupt and member.state == "up"
+        ]
+
     def load(self, member: Member, more: int = 0) -> float:
         return (self.chunks.held[member.id] + more) / max(member.capacity, 1)
 
