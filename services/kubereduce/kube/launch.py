@@ -85,6 +85,7 @@ def _started(
     job.check()
     with cluster.connect() as connection:
         client = Client(connection)
+        _check_vacant(submission, client)
         _upload(submission, client, display)
         try:
             job.create()
@@ -92,6 +93,13 @@ def _started(
             _remove_uploads(submission, client)
             raise
         yield job, client
+
+
+def _check_vacant(submission: Submission, client: Client) -> None:
+    """The job checks this too, but only after an upload that may take hours."""
+    output = submission.spec.output.path
+    if output.startswith("/") and not submission.spec.overwrite and any(client.lookup([output])):
+        raise JobFailed(f"the output dfs://{output} already exists; pass --overwrite to replace it")
 
 
 def _upload(submission: Submission, client: Client, display: Display) -> None:

@@ -12,7 +12,6 @@ from kubereduce.api import Result
 from kubereduce.dfs.client.session import Client
 from kubereduce.dfs.paths import normalize
 from kubereduce.errors import KubereduceError, OptionError
-from kubereduce.formats.results import read_pairs
 from kubereduce.kube import launch
 from kubereduce.kube.cluster import Cluster, find_cluster
 from kubereduce.kube.launch import Display
@@ -21,7 +20,7 @@ from kubereduce.local.scratch import Scratch
 from kubereduce.local.signals import exiting_on_signals
 from kubereduce.request import Job, Location
 from kubereduce.scheduler.history import Summary
-from kubereduce.spec import Output
+from kubereduce.spec import JobSpec
 
 Inputs = Location | Iterable[Location]
 
@@ -79,8 +78,8 @@ def complete(
         summary = launch.run_to_end(submission, cluster, display)
         written = submission.asked.output
         if written.path.startswith("dfs://"):
-            return _ResultInCluster(summary, written, cluster)
-        result = Result(summary, submission.local_output or written.path, written.format)
+            return _ResultInCluster(summary, submission.asked, cluster)
+        result = Result(summary, submission.local_output or written.path, written.format, submission.asked)
         if output is None:
             scratch.keep_result_for(result)
         return result
@@ -111,8 +110,8 @@ def render(
 class _ResultInCluster(Result):
     """A plain `dfs://` path would mean the default cluster, which need not be the job's."""
 
-    def __init__(self, summary: Summary, output: Output, cluster: Cluster) -> None:
-        super().__init__(summary, output.path, output.format)
+    def __init__(self, summary: Summary, spec: JobSpec, cluster: Cluster) -> None:
+        super().__init__(summary, spec.output.path, spec.output.format, spec)
         self._cluster = cluster
 
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
@@ -120,7 +119,7 @@ class _ResultInCluster(Result):
             with self._cluster.connect() as connection:
                 source = normalize(self.output.removeprefix("dfs://"))
                 launch.download(Client(connection), source, Path(folder), Display())
-            yield from read_pairs(folder, self._format)
+            yield from Result(self.summary, folder, self._format, self._spec)
 
 
 class _Dumper(yaml.SafeDumper):

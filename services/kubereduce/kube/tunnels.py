@@ -19,7 +19,8 @@ from urllib.request import proxy_bypass
 import aiohttp
 
 from kubereduce.kube.api import Api
-from kubereduce.names import split_address
+from kubereduce.names import display_name, split_address
+from kubereduce.rpc.errors import Refused, Unreachable
 
 _PROTOCOL = "v4.channel.k8s.io"  # a message starts with its channel; a channel starts with the port's 2 bytes
 _DATA, _ERROR = 0, 1
@@ -36,7 +37,7 @@ class PortForwards:
         self._folder = tempfile.mkdtemp(prefix="kubereduce-", dir="/tmp")  # short, and ours alone
         self._remove_folder = weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
         self._sockets = 0
-        self._problems: dict[str, str] = {}
+        self._problems: dict[str, Unreachable | Refused] = {}
         self._loop = asyncio.new_event_loop()
         self._closing = asyncio.Event()
         threading.Thread(target=self._run, daemon=True).start()
@@ -50,7 +51,7 @@ class PortForwards:
         asyncio.run_coroutine_threadsafe(self._listen(listener, address), self._loop)
         return f"unix:{path}"
 
-    def problem(self, address: str) -> str | None:
+    def problem(self, address: str) -> Unreachable | Refused | None:
         return self._problems.get(address)
 
     def close(self) -> None:
@@ -77,7 +78,7 @@ class PortForwards:
                     self._problems.pop(address, None)
                     await _relay(reader, writer, websocket)
             except (aiohttp.ClientError, OSError) as error:
-                self._problems[address] = f"Cannot reach {split_address(address)[0]}: {_cause(error)}"
+                self._problems[address] = _explain(display_name(address), error)
             except asyncio.CancelledError:
                 pass  # we are closing, and asyncio would log a handler that ends this way
 
@@ -124,16 +125,19 @@ async def _relay(
         await asyncio.gather(*directions, return_exceptions=True)
 
 
-def _cause(error: Exception) -> str:
-    if isinstance(error, TimeoutError):
-        return "the port-forward timed out."
-    if isinstance(error, aiohttp.WSServerHandshakeError):
-        if error.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-            return "you may not port-forward to it. docs/submit.md lists the rights that a user needs."
-        if error.status == HTTPStatus.NOT_FOUND:
-            return "there is no such pod."
-        return f"the API server answered the port-forward with {error.status}. Is the pod running?"
-    return str(error)
+def _explain(pod: str, error: Exception) -> Unreachable | Refused:
+    status = error.status if isinstance(error, aiohttp.WSServerHandshakeError) else None
+    if status == HTTPStatus.FORBIDDEN:
+        return Refused(
+            f"You may not port-forward to {pod}. docs/submit.md lists the rights that a user needs."
+        )
+    if status == HTTPStatus.NOT_FOUND:
+        return Unreachable(f"There is no pod {pod}.")
+    if status:
+        return Unreachable(
+            f"The API server answered {status} to a port-forward to {pod}. Is the pod running?"
+        )
+    return Unreachable(f"Cannot reach {pod}: {str(error) or 'the port-forward timed out'}")
 
 
 def _tls_context(api: Api) -> ssl.SSLContext:

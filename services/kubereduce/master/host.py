@@ -55,9 +55,7 @@ class Host:
     def lead(self, store: Store, lease_held: Callable[[], bool]) -> None:
         """Loads the services, and serves them for the rest of this process's life."""
         journal = Journal(store, self.lifetime.fail)
-        term = Term(
-            journal, store.term, self._replication, self._chunk_bytes, self.connection, self.lifetime.ended
-        )
+        term = Term(journal, store.term, self._replication, self._chunk_bytes, self.lifetime.ended)
         files = FilesService(term)
         services: list[Service] = [files, JobsService(term, files)]
         self._server.add(self._guard(route, lease_held) for each in services for route in each.routes())

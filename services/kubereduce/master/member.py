@@ -59,7 +59,10 @@ class Member:
 
     def admit(self, peer_url: str) -> list[str]:
         """Makes room for a blank master. It has forgotten its votes, so it gets a new identity."""
-        old = next((member for member in self.etcd.members() if peer_url in member.peer_urls), None)
+        members = self.etcd.members()
+        old = next((member for member in members if peer_url in member.peer_urls), None)
+        if any(member.is_learner and member is not old for member in members):
+            raise KubereduceError("another master is joining, and etcd takes one at a time")
         if old is None or old.name or not old.is_learner:
             if old:
                 self.etcd.remove(old.id)

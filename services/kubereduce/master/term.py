@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from kubereduce.rpc.connection import Connection
 from kubereduce.rpc.methods import Route
 from kubereduce.store.journal import Journal
 
@@ -16,7 +15,6 @@ class Term:
     number: int  # higher than that of every earlier leader
     replication: int
     chunk_bytes: int
-    connection: Connection  # with the master's own certificate
     ended: threading.Event = field(default_factory=threading.Event)
 
 

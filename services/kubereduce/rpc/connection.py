@@ -9,7 +9,7 @@ from typing import Protocol, Self
 from kubereduce.errors import KubereduceError
 from kubereduce.names import display_name
 from kubereduce.rpc.credentials import Credentials
-from kubereduce.rpc.errors import NotLeader, Unreachable
+from kubereduce.rpc.errors import NotLeader, Refused, Unreachable
 from kubereduce.rpc.masters import STATUS
 from kubereduce.rpc.methods import Empty, Method, Reply, Request, Role
 from kubereduce.rpc.peer import CALL_SECONDS, Peer
@@ -25,7 +25,7 @@ class Tunnels(Protocol):
     def target(self, address: str) -> str:
         """What to dial in place of `address`."""
 
-    def problem(self, address: str) -> str | None:
+    def problem(self, address: str) -> Unreachable | Refused | None:
         """Why the last try to reach `address` failed."""
 
     def close(self) -> None: ...
@@ -68,8 +68,11 @@ class Connection:
                     self.masters = [*self.masters, hint]
                 if len(self.masters) > 1:
                     self._leader = None
-                if time.monotonic() >= give_up and (self._leader or pause > _FIRST_PAUSE_SECONDS):
-                    raise _no_master([self._explain(address, error)]) from None
+                if isinstance(problem := self._explain(address, error), Refused):
+                    raise problem from None
+                may_be_elsewhere = len(self.masters) > 1 and pause == _FIRST_PAUSE_SECONDS
+                if time.monotonic() >= give_up and not may_be_elsewhere:
+                    raise _no_master([problem]) from None
             time.sleep(pause)
             pause = min(2 * pause, _PAUSE_SECONDS)
 
@@ -98,12 +101,12 @@ class Connection:
 
     def _find_leader(self, give_up: float, timeout: float) -> str:
         """Asks all masters at once: a dead node takes seconds to fail, and others may still hint at it."""
-        answers: SimpleQueue[tuple[str, str | None]] = SimpleQueue()
-        found = threading.Event()
+        answers: SimpleQueue[tuple[str, KubereduceError | None]] = SimpleQueue()
+        settled = threading.Event()
 
         def ask(address: str) -> None:
-            while (problem := self._why_not_leading(address, timeout)) and time.monotonic() < give_up:
-                if self._closed or found.wait(_PAUSE_SECONDS):
+            while isinstance(problem := self._why_not_leading(address, timeout), NotLeader | Unreachable):
+                if time.monotonic() >= give_up or settled.wait(_PAUSE_SECONDS):
                     break
             answers.put((address, problem))
 
@@ -116,22 +119,25 @@ class Connection:
                 if problem is None:
                     self._leader = address
                     return address
+                if isinstance(problem, Refused):
+                    raise problem
                 problems.append(problem)
         finally:
-            found.set()
+            settled.set()
         raise _no_master(problems)
 
-    def _why_not_leading(self, address: str, timeout: float) -> str | None:
+    def _why_not_leading(self, address: str, timeout: float) -> KubereduceError | None:
         try:
             status = self.master(address).call(STATUS, Empty(), timeout)
         except KubereduceError as error:
             return self._explain(address, error)
         state = f"is not ready: {status.problem}" if status.problem else "does not lead"
-        return None if status.leading else f"{display_name(address)} {state}."
+        return None if status.leading else NotLeader(f"{display_name(address)} {state}.")
 
-    def _explain(self, address: str, error: KubereduceError) -> str:
-        broken = self._tunnels and isinstance(error, Unreachable) and self._tunnels.problem(address)
-        return broken or str(error)
+    def _explain(self, address: str, error: KubereduceError) -> KubereduceError:
+        if self._tunnels and isinstance(error, Unreachable):
+            return self._tunnels.problem(address) or error
+        return error
 
     def _peer(self, address: str, role: Role) -> Peer:
         with self._lock:
@@ -143,5 +149,5 @@ class Connection:
             return self._peers[address, role]
 
 
-def _no_master(problems: list[str]) -> Unreachable:
-    return Unreachable("\n  ".join(["No master is serving.", *sorted(problems)]))
+def _no_master(problems: list[KubereduceError]) -> Unreachable:
+    return Unreachable("\n  ".join(["No master is serving.", *sorted(map(str, problems))]))

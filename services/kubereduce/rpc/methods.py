@@ -40,9 +40,6 @@ class Caller(Protocol):
     def active(self) -> bool:
         """Whether the caller still waits for the answer."""
 
-    def seconds_left(self) -> float:
-        """The time until the caller's deadline."""
-
 
 @dataclass(frozen=True)
 class Method(Generic[Request, Reply]):

@@ -74,9 +74,6 @@ class _Caller:
     def active(self) -> bool:
         return self._context.is_active()
 
-    def seconds_left(self) -> float:
-        return self._context.time_remaining()
-
 
 def _handler(route: Route) -> "grpc.RpcMethodHandler[bytes, bytes]":
     method, decode = route.method, msgpack.Decoder(route.method.request).decode

@@ -41,6 +41,7 @@ _CHANNEL: Options = [
     ("grpc.service_config_disable_resolution", 1),
     ("grpc.enable_http_proxy", 0),
     ("grpc.enable_retries", 0),
+    ("grpc.client_idle_timeout_ms", 60_000),  # or a pod that is gone would be dialled for half an hour
     ("grpc.use_local_subchannel_pool", 1),
 ]
 
