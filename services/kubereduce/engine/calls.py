@@ -20,6 +20,9 @@ from kubereduce.tasks import Stats
 class Arguments(Protocol):
     """Consecutive records for a mapper, or keys with their values for a reducer."""
 
+    @property
+    def size(self) -> int: ...
+
     def records(self) -> tuple[Sequence[Any], Iterable[Any]]: ...
 
     def table(self) -> pa.Table: ...
@@ -35,13 +38,13 @@ class Feed:
         self._failure: BaseException | None = None
         self.current: Arguments | None = None
         self._keys_left: Iterator[Any] | None = None
-        self._count = 0
+        self._count, self._ended = 0, False
 
     def __iter__(self) -> Iterator[Arguments]:
         for arguments in self.guarded(self._source):
             self.current, self._keys_left = arguments, None
             yield arguments
-        self.current = None
+        self._ended = True
 
     def guarded(self, source: Iterable[Any]) -> Iterator[Any]:
         with self._reading():
@@ -78,15 +81,13 @@ class Feed:
         """Of the record in hand, within the current arguments."""
         return 0 if self._keys_left is None else max(self._count - length_hint(self._keys_left) - 1, 0)
 
-    def where(self, preposition: str = "on") -> str:
-        if self.current is None:
+    def where(self, *, exact: bool = True) -> str:
+        if self.current is None or (exact and self._ended):
             return ""
         place = self.current.locate(self.index)
-        return (
-            f" on the batch that starts with {place}"
-            if self._keys_left is None
-            else f" {preposition} {place}"
-        )
+        if self._keys_left is None:
+            return f" on the batch that starts with {place}"
+        return f" on {place}" if exact else f" at or before {place}"
 
 
 Wrapper = Callable[[Function, Feed], Function]
@@ -98,7 +99,7 @@ class Call:
     def __init__(self, function: Function, name: str, batch_bytes: int, wrap: Wrapper | None = None) -> None:
         self.style = style_of(function)
         self._function, self._name, self._wrap = function, name, wrap
-        self._collector = Collector(batch_bytes)
+        self._batch_bytes, self._collector = batch_bytes, Collector(batch_bytes)
 
     def __call__(self, feed: Feed) -> Iterator[Groups]:
         try:
@@ -106,7 +107,7 @@ class Call:
         except (Exception, SystemExit) as error:
             feed.check()
             if isinstance(error, BadKey):  # keys are checked in bulk, a little after they are yielded
-                raise InvalidJob(f"{self._name} failed{feed.where('at or before')}: {error}") from None
+                raise InvalidJob(f"{self._name} failed{feed.where(exact=False)}: {error}") from None
             if isinstance(error, CodeError | CommandFailed | InvalidJob):
                 raise
             raise CodeError(f"{self._name} failed{feed.where()}") from error
@@ -124,11 +125,19 @@ class Call:
         else:
             function = _as_generator(function)
             function = self._wrap(function, feed) if self._wrap else function
-            for arguments in feed:
+            blocks = iter(feed)
+            for first in blocks:
                 # `chain` and `map` make the calls, so that no bytecode of ours runs for a record.
-                yield from self._collector.collect(
-                    chain.from_iterable(map(function, *feed.records(arguments)))
-                )
+                calls = (map(function, *feed.records(each)) for each in self._a_batchful(first, blocks))
+                yield from self._collector.collect(chain.from_iterable(chain.from_iterable(calls)))
+
+    def _a_batchful(self, first: Arguments, rest: Iterator[Arguments]) -> Iterator[Arguments]:
+        """Small files share a batch of pairs, and a large record is never held with another."""
+        size = 0
+        for arguments in chain([first], rest):
+            yield arguments
+            if (size := size + arguments.size) >= self._batch_bytes // 2:
+                return
 
 
 def _as_generator(function: Function) -> Function:

@@ -24,7 +24,11 @@ class LineBlock:
     decoded: bool
 
     def records(self) -> tuple[Sequence[int], Sequence[str | bytes]]:
-        return self.lines.offsets.tolist(), self._column().to_pylist()
+        offsets, data = self.lines.offsets.tolist(), self.lines.data
+        if b"\r" in data:
+            return offsets, self._column().to_pylist()
+        lines = data.decode().split("\n") if self.decoded else data.split(b"\n")
+        return offsets, lines[: len(offsets)]
 
     def table(self) -> pa.Table:
         return pa.Table.from_arrays([arrays.integers(self.lines.offsets), self._column()], ["offset", "line"])
