@@ -33,6 +33,7 @@ class Result:
         self._spec = spec
 
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
+        from kubereduce.formats.pairs import UnknownClass
         from kubereduce.formats.results import read_pairs
 
         # As a generator, this keeps the result, and so its temporary folder, alive.
@@ -41,7 +42,7 @@ class Result:
             for pair in read_pairs(self.output, self._format):
                 given += 1
                 yield pair
-        except (ModuleNotFoundError, AttributeError):
+        except UnknownClass:
             if self._spec is None:
                 raise
             from kubereduce.jobs.loading import load_job

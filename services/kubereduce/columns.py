@@ -14,6 +14,8 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
+from kubereduce.errors import KubereduceError
+
 Column: TypeAlias = pa.Array
 
 PICKLED = pa.struct([("kubereduce.pickle", pa.large_binary())])
@@ -26,6 +28,10 @@ _ARROW_TYPES = {
     bool: pa.bool_(),
     date: pa.date32(),
 }
+
+
+class NeedsPandas(KubereduceError, ValueError):
+    pass
 
 
 def from_python(values: Sequence[Any], known_type: type | None = None) -> Column:
@@ -69,7 +75,25 @@ def to_python(column: Column) -> list[Any]:
         return list(map(pickle.loads, to_python(column.field(0))))
     if holds_tuples(column):
         return list(zip(*map(to_python, column.flatten()), strict=True))
-    values: list[Any] = column.to_pylist()
+    return listed(column)
+
+
+def listed(column: Column, **options: Any) -> list[Any]:
+    """Arrow's `to_pylist`. Only pandas has types for nanoseconds, and tasks keep it unloaded until then."""
+    values: list[Any]
+    try:
+        values = column.to_pylist(**options)
+    except ValueError:
+        if "[ns" not in str(column.type):
+            raise
+        try:
+            pa.nulls(0).to_pandas()
+        except ImportError:
+            raise NeedsPandas(
+                "A time has nanoseconds, which Python's datetime cannot hold. "
+                "Install pandas, or round it in a @batch mapper."
+            ) from None
+        values = column.to_pylist(**options)
     return values
 
 

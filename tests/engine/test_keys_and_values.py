@@ -123,3 +123,28 @@ def test_a_sum_of_what_is_no_number_names_the_key(job, values):
     source, text = one_a_line(values, "'k', thing")
     with pytest.raises(JobFailed, match=r"Sum cannot take the values of the key 'k':\nTypeError"):
         job(source + "\nreducer = Sum", text)
+
+
+@pytest.mark.parametrize(("kind", "number"), [("uint8", 200), ("int64", 2**62), ("bool", True)])
+def test_a_sum_of_numpy_arrays_does_not_wrap_round(job, kind, number):
+    source = f"""
+        import numpy as np
+        def mapper(offset, line):
+            yield "key", np.array([{number}, 0], "{kind}")
+        reducer = Sum
+    """
+    [(_, total)] = job(source, "x\n" * 5)
+    assert total.tolist() == [5 * number, 0]
+
+
+@pytest.mark.parametrize(
+    "mapper",
+    [
+        "lambda offset, line: [(np.datetime64(1, 'ns'), 1)]",
+        "lambda offset, line: [(pd.Timestamp(1), 1)]",
+        "batch(lambda table: (np.array([1], 'datetime64[ns]'), [1]))",
+    ],
+)
+def test_a_time_with_nanoseconds_is_no_key(job, mapper):
+    with pytest.raises(JobFailed, match="timestamp with nanoseconds"):
+        job(f"import numpy as np, pandas as pd\nmapper = {mapper}")

@@ -140,3 +140,41 @@ def test_a_combiner_sees_every_repeated_key_among_very_many(job):
 def test_hundreds_of_empty_reducers_and_an_empty_input(job):
     assert dict(job(WORDS + "reducer = Sum", TEXT, reducers=300)) == COUNTS
     assert list(job(WORDS + "reducer = Sum\ntotal_order = True", "")) == []
+
+
+@pytest.mark.parametrize("role", ["reducer", "combiner"])
+def test_a_stream_function_may_read_values_after_it_has_taken_later_keys(job, role):
+    source = f"""
+        def mapper(offset, line):
+            for number in range(9000):
+                yield number % 3, 1
+        reducer = Sum
+        @stream
+        def {role}(groups):
+            started = [(key, next(values), values) for key, values in groups]
+            return [(key, first + sum(values)) for key, first, values in reversed(started)]
+    """
+    assert dict(job(source, memory="4Mi", reducers=1)) == {0: 3000, 1: 3000, 2: 3000}
+
+
+@pytest.mark.parametrize(("order", "first"), [("True", 1), ("lambda value: -value", 9)])
+def test_a_combiner_gets_sorted_values_too(job, order, first):
+    source = f"""
+        def mapper(offset, line):
+            yield "key", int(line)
+        def reducer(key, values):
+            yield key, next(values)
+        combiner, sort_values = reducer, {order}
+    """
+    assert list(job(source, "5\n9\n1\n3\n")) == [("key", first)]
+
+
+def test_a_partial_function_keeps_its_style(job):
+    source = """
+        import functools
+        @batch
+        def column(table, name):
+            return table["offset"], table[name]
+        mapper = functools.partial(column, name="line")
+    """
+    assert list(job(source)) == [(0, "x")]

@@ -11,7 +11,7 @@ import pytest
 
 import kubereduce
 from tests.formats.s3 import Bucket, serve_s3
-from tests.formats.support import contents, saved
+from tests.formats.support import contents, refusal, saved, write
 
 TOTALS = """
 from kubereduce import Sum
@@ -111,3 +111,10 @@ def test_a_job_reads_and_writes_s3_and_names_what_it_lacks(tmp_path, monkeypatch
     assert failed.returncode == 1 and "credentials" in failed.stderr and "Traceback" not in failed.stderr, (
         failed.stderr
     )
+
+
+@pytest.mark.parametrize("written", ["parquet", "pairs"])
+@pytest.mark.parametrize("read", ["text", "csv"])
+def test_a_binary_file_read_as_text_names_its_format(tmp_path, written, read):
+    folder = write(tmp_path / "out", written, [[("a", 1)]])
+    assert f"pass --format {written}" in refusal(folder, read, encoding="latin-1")

@@ -114,3 +114,11 @@ def test_splits_follow_chunks_unless_those_are_tiny():
     ends = [MIB, 2 * MIB, 2 * MIB + KIB, 2 * MIB + 2 * KIB, 3 * MIB]
     splits = cut(extents_of(whole("a", 3 * MIB), ends), 64 * MIB, slots=2)
     assert [piece.end for split in splits for piece in split.pieces] == [MIB, 2 * MIB, ends[3], 3 * MIB]
+
+
+def test_two_dots_after_a_link_lead_out_of_its_target(tmp_path):
+    saved(tmp_path, "wrong", "data.txt")
+    saved(tmp_path, "right", "far/data.txt")
+    (tmp_path / "far/inner").mkdir()
+    (tmp_path / "link").symlink_to(tmp_path / "far/inner")
+    assert values(f"{tmp_path}/link/../data.txt") == values(f"{tmp_path}/link/../*.txt") == ["right"]

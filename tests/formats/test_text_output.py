@@ -133,3 +133,11 @@ def test_ready_made_lines_are_written_unchanged(tmp_path):
         writer.write(pa.nulls(3), pa.array([b"a\tb\r", b"", b"\xff"]))
         publish(job, writer.finish())
     assert (tmp_path / "out/part-00000").read_bytes() == b"a\tb\r\n\n\xff\n"
+
+
+def test_dates_and_numpy_scalars_may_be_the_keys_of_a_dict(tmp_path):
+    value = [{date(2026, 1, 2): {np.int64(7): 1}}]
+    folder = write(tmp_path / "out", "text", [[("a", value)]])
+    assert (folder / "part-00000").read_text() == 'a\t[{"2026-01-02": {"7": 1}}]\n'
+    with pytest.raises(InputError, match="spelt alike"):
+        write(tmp_path / "other", "text", [[("a", {date(2026, 1, 2): 1, "2026-01-02": 2})]])

@@ -17,6 +17,7 @@ from kubereduce.engine.groups import Groups
 from kubereduce.jobs.model import Aggregate, Count, Max, Mean, Min
 
 _EXACT_IN_FLOAT = 2**53
+_NUMPY_TYPES = (np.number, np.bool_, np.ndarray)
 
 
 def begin(aggregate: Aggregate, pairs: Groups) -> Groups:
@@ -78,8 +79,16 @@ def _fold(aggregate: Aggregate, keys: Column, values: Column, grouping: Grouping
 
 
 def _unbounded(values: list[Any]) -> list[Any]:
-    """NumPy's scalars wrap round, where Python's numbers grow."""
-    return [value.item() if isinstance(value, np.number | np.bool_) else value for value in values]
+    """NumPy's integers wrap round, where Python's numbers grow."""
+    return [_roomy(value, len(values)) if isinstance(value, _NUMPY_TYPES) else value for value in values]
+
+
+def _roomy(value: Any, terms: int) -> Any:
+    if not isinstance(value, np.ndarray):
+        return value.item()
+    if value.dtype.kind not in "biu" or not value.size:
+        return value
+    return value.astype(np.int64 if _magnitude(value) * terms < 2**63 else object, copy=False)
 
 
 def _as_numbers(values: Column) -> NDArray[Any] | None:

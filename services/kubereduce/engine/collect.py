@@ -2,10 +2,11 @@
 
 import pickle
 import reprlib
+import sys
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime
 from itertools import islice
-from types import NoneType
+from types import ModuleType, NoneType
 from typing import Any
 
 import numpy as np
@@ -94,6 +95,10 @@ def from_arrays(result: Any) -> Groups | None:
 def _arrow_or_list(array: Any) -> Any:
     if hasattr(array, "to_arrow"):  # Polars
         array = array.to_arrow()
+    elif pandas := sys.modules.get("pandas"):
+        array = _from_pandas(array, pandas)
+    if isinstance(array, pa.Table | pa.RecordBatch):
+        array = array.to_struct_array()
     if isinstance(array, pa.ChunkedArray):
         chunks = [_widened(chunk) for chunk in array.chunks]
         return chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
@@ -107,6 +112,18 @@ def _arrow_or_list(array: Any) -> Any:
         )
     copy = np.array(array, subok=True)  # the function may use its array again
     return _widened(pa.array(copy)) if copy.ndim == 1 and copy.dtype.kind in "biufM" else copy.tolist()
+
+
+def _from_pandas(array: Any, pandas: ModuleType) -> Any:
+    """Through NumPy, a missing value or another column would turn integers into floats."""
+    if isinstance(array, pandas.DataFrame):
+        return pa.Table.from_pandas(array.copy(), preserve_index=False, nthreads=1)
+    if isinstance(getattr(array, "dtype", None), pandas.api.extensions.ExtensionDtype):
+        inner = getattr(array, "array", array)
+        if hasattr(inner, "__arrow_array__"):
+            return pa.array(inner.copy())
+        return [None if missing else value for value, missing in zip(inner, inner.isna(), strict=True)]
+    return array
 
 
 def _widened(array: Column) -> Column:

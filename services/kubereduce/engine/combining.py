@@ -1,12 +1,12 @@
 """Shrinking map output before it is sent."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 
-from kubereduce.engine import aggregates, grouping, keys
+from kubereduce.engine import aggregates, grouping, keys, sorted_values
 from kubereduce.engine.budget import Budget
 from kubereduce.engine.calls import Call, Feed
 from kubereduce.engine.collect import not_a_pair
@@ -20,11 +20,12 @@ _KEEP_THE_KEY = "A combiner must yield the key that it was given"
 
 
 class Combiner:
-    def __init__(self, step: Step, name: str, budget: Budget) -> None:
-        self._budget = budget
+    def __init__(self, step: Step, name_of: Callable[[str], str], budget: Budget) -> None:
+        self._step, self._name_of, self._budget = step, name_of, budget
         self._final = step.reducer if isinstance(step.reducer, Aggregate) else None
         combiner = step.combiner or self._final
         self._aggregate = combiner if isinstance(combiner, Aggregate) else None
+        name = name_of("combiner")
         self._call = Call(combiner, name, budget.objects_bytes, _keeping_key) if callable(combiner) else None
 
     def __call__(self, pairs: Groups) -> Groups | None:
@@ -39,6 +40,10 @@ class Combiner:
             return aggregates.merge(self._aggregate, pairs, grouping.unordered(codes))
         if not self._call:
             return grouping.unordered(codes).gather(pairs)
+        if self._step.sort_values:  # the reducer's own function may be the combiner, and count on the order
+            name, limit_bytes = self._name_of("sort_values"), self._budget.objects_bytes
+            ranked = concat(list(sorted_values.with_ranks([pairs], self._step, name, limit_bytes)))
+            return self._combine(self._call, sorted_values.without_ranks(grouping.sort(ranked)))
         group = grouping.ordered if self._call.style else grouping.unordered
         return self._combine(self._call, group(codes).gather(pairs))
 

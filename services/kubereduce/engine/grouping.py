@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kubereduce.engine import hashing, ordering
+from kubereduce.engine import hashing, keys, ordering
 from kubereduce.engine.groups import Groups
 from kubereduce.engine.keys import Codes
 from kubereduce.engine.words import Rows
@@ -65,6 +65,11 @@ def ordered(codes: Codes) -> Grouping:
     ranks = np.empty_like(order)
     ranks[order] = np.arange(len(order))
     return Grouping(distinct.examples[order], ranks[distinct.labels()])
+
+
+def sort(batch: Groups) -> Groups:
+    """One row for each key, in order."""
+    return ordered(keys.encode(batch.keys)).gather(batch)
 
 
 def rows_a_key(codes: Codes) -> float:

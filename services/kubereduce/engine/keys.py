@@ -38,6 +38,7 @@ _NUMBER_CODE = np.dtype([("tag", "u1"), ("floor", ">u8"), ("rest", ">u2")])
 _LONG_REST = 0xFFFF
 
 _KEY_TYPES = (NoneType, bool, int, float, str, bytes, datetime, date, tuple)
+_TOO_FINE = "timestamp with nanoseconds (round it)"
 
 
 class BadKey(InvalidJob):
@@ -76,17 +77,27 @@ def from_arrow(keys: Column) -> Column:
         valid = keys.is_valid().to_pylist()
         return from_python([k if v else None for k, v in zip(columns.to_python(items), valid, strict=True)])
     if pa.types.is_timestamp(kind):
-        keys = keys.cast(pa.timestamp("us", kind.tz))
+        try:
+            keys = keys.cast(pa.timestamp("us", kind.tz))
+        except pa.ArrowInvalid:
+            raise BadKey(_TOO_FINE) from None
         if kind.tz is None:
             return keys
     return from_python(keys.to_pylist())
 
 
 def _plain(key: Any) -> Any:
-    """The key with NumPy scalars as Python values. Raises if it is no key."""
-    if isinstance(key, np.generic) and not isinstance(key, np.timedelta64):
-        fine = isinstance(key, np.datetime64) and np.datetime_data(key.dtype)[0] == "ns"
-        key = (key.astype("datetime64[us]") if fine and key == key.astype("datetime64[us]") else key).item()
+    """The key with NumPy and pandas scalars as Python values. Raises if it is no key."""
+    if isinstance(key, np.datetime64) and np.datetime_data(key.dtype)[0] == "ns":  # `item` would give an int
+        if not np.isnat(key) and key != key.astype("datetime64[us]"):
+            raise BadKey(_TOO_FINE)
+        key = key.astype("datetime64[us]").item()
+    elif isinstance(key, np.generic) and not isinstance(key, np.timedelta64):
+        key = key.item()
+    elif isinstance(key, datetime) and hasattr(key, "nanosecond") and key == key:  # pandas' Timestamp
+        if key.nanosecond:
+            raise BadKey(_TOO_FINE)
+        key = key.to_pydatetime()  # type: ignore[attr-defined]
     if _base_type(type(key)) is not tuple:
         return key
     return tuple.__new__(type(key), map(_plain, key))

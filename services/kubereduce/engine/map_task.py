@@ -68,7 +68,7 @@ def _tracked(blocks: Iterable[Block], attempt: Attempt) -> Iterator[Block]:
 def _send(attempt: Attempt, task: MapTask, pairs: Iterable[Groups]) -> Done:
     """Reducers sort, so pairs are only combined and partitioned here, a buffer at a time."""
     step, budget, stats = attempt.job.steps[task.step], attempt.budget, attempt.stats
-    combine = Combiner(step, attempt.name_of("combiner", task.step), budget)
+    combine = Combiner(step, lambda role: attempt.name_of(role, task.step), budget)
     index = []
     with mapoutput.output_path(attempt.workplace.folder, attempt.id).open("wb") as file:
         writer = RunWriter(file, budget.frame_bytes)

@@ -30,7 +30,9 @@ def run_reduce(attempt: Attempt, task: ReduceTask) -> Done:
             results = _noting_hot_keys(_sorted(attempt, task, batches, spills), attempt.stats)
         if callable(reducer):
             call = Call(reducer, attempt.name_of("reducer", task.step), attempt.budget.objects_bytes)
-            results = call(feed_of(results, call.style, attempt.budget))
+            results = call(
+                feed_of(results, call.style, attempt.budget, lambda rest: read_run(spills.write(rest)))
+            )
         return attempt.write_output(results, task.step, task.index)
 
 
@@ -45,23 +47,15 @@ def _fetch(attempt: Attempt, task: ReduceTask) -> Iterator[Groups]:
         stats.bytes_in += run.length
 
 
-def _gather(batch: Groups) -> Groups:
-    return grouping.ordered(keys.encode(batch.keys)).gather(batch)
-
-
 def _sorted(
     attempt: Attempt, task: ReduceTask, batches: Iterable[Groups], spills: RunWriter
 ) -> Iterator[Groups]:
     step, budget = attempt.job.steps[task.step], attempt.budget
     if not step.sort_values:
-        return merge.sort(batches, _gather, spills, budget, attempt.stats)
+        return merge.sort(batches, grouping.sort, spills, budget, attempt.stats)
     name = attempt.name_of("sort_values", task.step)
-    ranked = (
-        each
-        for batch in batches
-        for each in sorted_values.with_ranks(batch, step, name, budget.objects_bytes)
-    )
-    return map(sorted_values.without_ranks, merge.sort(ranked, _gather, spills, budget, attempt.stats))
+    ranked = sorted_values.with_ranks(batches, step, name, budget.objects_bytes)
+    return map(sorted_values.without_ranks, merge.sort(ranked, grouping.sort, spills, budget, attempt.stats))
 
 
 def _merged(aggregate: Aggregate, partials: Groups) -> Groups:

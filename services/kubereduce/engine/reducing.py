@@ -1,7 +1,7 @@
 """Sorted groups, as the arguments of a reducer or a combiner."""
 
 import reprlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, groupby, pairwise
 from operator import itemgetter
 from typing import Any
@@ -10,12 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from kubereduce import columns
-from kubereduce.columns import PICKLED, Column
+from kubereduce.columns import Column
 from kubereduce.engine import keys
 from kubereduce.engine.budget import Budget
 from kubereduce.engine.calls import Feed
 from kubereduce.engine.groups import Groups, concat
-from kubereduce.jobs.model import InvalidJob, Style
+from kubereduce.formats.tables import table_column
+from kubereduce.jobs.model import Style
 
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = _SHORT.maxlong = 120
@@ -30,6 +31,7 @@ class _Keys:
 
     def __init__(self, groups: Groups, rest: Iterable[Groups] | None) -> None:
         self._groups, self._rest = groups, rest
+        self.size = groups.memory_bytes
 
     def records(self) -> tuple[Sequence[Any], Iterable[Any]]:
         keys, values = columns.to_python(self._groups.keys), columns.to_python(self._groups.values)
@@ -41,24 +43,21 @@ class _Keys:
 
     def table(self) -> pa.Table:
         groups = self._groups if self._rest is None else joined([self._groups, *self._rest])
-        lists = pa.LargeListArray.from_arrays(groups.offsets, _unpickled(groups.values))
-        return pa.table({"key": _unpickled(groups.keys), "values": lists})
+        lists = pa.LargeListArray.from_arrays(groups.offsets, table_column(groups.values, "values"))
+        return pa.table({"key": table_column(groups.keys, "key"), "values": lists})
 
     def locate(self, index: int) -> str:
         return f"the key {show_key(self._groups.keys, index)}"
 
 
-def _unpickled(column: Column) -> Column:
-    if columns.holds_tuples(column):
-        return columns.tuples([_unpickled(item) for item in column.flatten()])
-    if column.type != PICKLED:
-        return column
-    try:
-        return pa.array(columns.to_python(column))
-    except (pa.ArrowException, OverflowError, UnicodeError) as error:
-        raise InvalidJob(
-            f"A @batch function needs keys and values that fit one Arrow type: {error}"
-        ) from None
+class _Fragments(Iterator[Groups]):
+    """The later fragments of one key. Their source can be changed while they are being read."""
+
+    def __init__(self, source: Iterator[Groups]) -> None:
+        self.source = source
+
+    def __next__(self) -> Groups:
+        return next(self.source)
 
 
 def joined(fragments: Sequence[Groups]) -> Groups:
@@ -67,8 +66,17 @@ def joined(fragments: Sequence[Groups]) -> Groups:
     return Groups(fragments[0].keys, values, np.array([0, len(values)]))
 
 
-def feed_of(batches: Iterable[Groups], style: Style, budget: Budget) -> Feed:
-    """`batches` have one row a key, but a batch's last key may go on in the next."""
+def feed_of(
+    batches: Iterable[Groups],
+    style: Style,
+    budget: Budget,
+    set_aside: Callable[[Iterable[Groups]], Iterable[Groups]] = list,
+) -> Feed:
+    """`batches` have one row a key, but a batch's last key may go on in the next.
+
+    A `@stream` function may come back to a key's values after it has taken later keys, so `set_aside`
+    keeps those that it has not read.
+    """
     limit_bytes = budget.table_bytes if Style.BATCH in style else budget.objects_bytes
     pieces = (piece for batch in batches for piece in batch.cut(limit_bytes))
 
@@ -77,7 +85,10 @@ def feed_of(batches: Iterable[Groups], style: Style, budget: Budget) -> Feed:
             yield from (_Keys(piece, None) for piece in pieces)
             return
         for first, rest in whole_keys(pieces):
-            yield _Keys(first, None if rest is None else feed.guarded(rest))
+            later = None if rest is None else _Fragments(feed.guarded(rest))
+            yield _Keys(first, later)
+            if later is not None and style == Style.STREAM:
+                later.source = feed.guarded(set_aside(later.source))
 
     feed = Feed(arguments())
     return feed

@@ -1,6 +1,6 @@
 """`sort_values`: each value's rank joins its key for the sort, and leaves it again for the reducer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,10 @@ from kubereduce.engine.reducing import show_key
 from kubereduce.jobs.model import InvalidJob, Step
 
 
-def with_ranks(batch: Groups, step: Step, name: str, objects_bytes: int) -> Iterator[Groups]:
-    for piece in batch.cut(objects_bytes) if callable(step.sort_values) else [batch]:
+def with_ranks(batches: Iterable[Groups], step: Step, name: str, objects_bytes: int) -> Iterator[Groups]:
+    if callable(step.sort_values):
+        batches = (piece for batch in batches for piece in batch.cut(objects_bytes))
+    for piece in batches:
         pairs = piece.pairs()
         try:
             ranks = _ranks(pairs, step, name)

@@ -57,7 +57,7 @@ def _find_local(path: str) -> Iterator[tuple[str, int]]:
             rest = f"{name}/{rest}"
         pattern = f"{glob.escape(root)}/{rest}" if root else path
         matches = [m for m in glob.glob(pattern, recursive=True) if not _shows_hidden(path, m)]  # noqa: PTH207
-    for match in map(os.path.normpath, matches):
+    for match in map(_tidy, matches):
         status = os.stat(match)  # noqa: PTH116
         if stat.S_ISDIR(status.st_mode):
             yield from _walk(match, frozenset([(status.st_dev, status.st_ino)]))
@@ -65,6 +65,12 @@ def _find_local(path: str) -> Iterator[tuple[str, int]]:
             yield match, status.st_size
         else:
             raise InputError(f"the input {match} is a pipe or a device; save its data to a file first")
+
+
+def _tidy(path: str) -> str:
+    """After a link, `..` leads out of its target, so it cannot simply cancel the name before it."""
+    before, up, after = f"{path}/".rpartition("/../")
+    return os.path.normpath(os.path.join(os.path.realpath(before + up), after) if up else path)  # noqa: PTH118
 
 
 def _walk(folder: str, above: frozenset[tuple[int, int]]) -> Iterator[tuple[str, int]]:

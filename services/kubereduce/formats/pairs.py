@@ -3,6 +3,7 @@
 import io
 import struct
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -14,6 +15,7 @@ from kubereduce.columns import Column
 from kubereduce.formats.interface import Block, InputError, OnBadRecord
 from kubereduce.formats.sources import Source
 from kubereduce.formats.staged import StagedFile
+from kubereduce.formats.tables import table_column
 from kubereduce.frames import HEADER, DamagedFrame, read_frame, write_frame
 from kubereduce.sizes import MIB
 from kubereduce.spec import JobSpec
@@ -24,6 +26,10 @@ _MAGIC = b"KRPAIRS\0"
 _HEAD = struct.Struct("<8sQ")  # magic, version
 _TAIL = struct.Struct("<QQ8s")  # frames, version, magic; again, so that a split need not read the head
 _FRAME_BYTES = MIB
+
+
+class UnknownClass(InputError):
+    """Pickled values name their classes, and do not carry them."""
 
 
 class PairsWriter:
@@ -56,14 +62,27 @@ class PairsBlock:
     values: Column
 
     def records(self) -> tuple[Sequence[Any], Sequence[Any]]:
-        return columns.to_python(self.keys), columns.to_python(self.values)
+        with self._unpickling():
+            return columns.to_python(self.keys), columns.to_python(self.values)
 
     def table(self) -> pa.Table:
-        return pa.Table.from_arrays([self.keys, self.values], ["key", "value"])
+        with self._unpickling():
+            keys, values = table_column(self.keys, "key"), table_column(self.values, "value")
+        return pa.Table.from_arrays([keys, values], ["key", "value"])
 
     def locate(self, index: int) -> str:
         (key,) = columns.to_python(self.keys.slice(index, 1))
         return f"{self.path} at key {key!r:.200}"
+
+    @contextmanager
+    def _unpickling(self) -> Iterator[None]:
+        try:
+            yield
+        except (ImportError, AttributeError) as error:
+            raise UnknownClass(
+                f"{self.path} holds objects of a class that this job cannot import: {error}. Put the module "
+                "that defines the class beside the job file, or ship it with --file."
+            ) from None
 
 
 def read_pairs(

@@ -11,6 +11,7 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from kubereduce.columns import listed
 from kubereduce.formats import arrays
 from kubereduce.formats.interface import InputError, OnBadRecord
 from kubereduce.formats.names import codec_of
@@ -49,15 +50,12 @@ class ParquetBlock:
             with suppress(pa.ArrowInvalid):  # plain datetimes wherever they are exact
                 column = column.cast(pa.timestamp("us", column.type.tz))
         try:
-            cells: list[Any] = column.to_pylist(
-                maps_as_pydicts="strict" if "map<" in str(column.type) else None
-            )
+            return listed(column, maps_as_pydicts="strict" if "map<" in str(column.type) else None)
         except (ValueError, OverflowError, KeyError) as error:
             raise InputError(
                 f"{self.locate(0)} and after: the column {name!r} has a value that Python cannot hold "
                 f"({error}); read it with a @batch mapper"
             ) from None
-        return cells
 
 
 def read_parquet(

@@ -171,14 +171,34 @@ def _dump_each(values: Sequence[Any]) -> list[bytes]:
 
 def _dump(value: Any) -> bytes:
     try:
-        return json.dumps(value, ensure_ascii=False, check_circular=False, default=_plain).encode(
-            errors="backslashreplace"
-        )
+        try:
+            text = _encode(value)
+        except TypeError:  # `default` is not asked about a dict's keys
+            text = _encode(_with_plain_keys(value))
+        return text.encode(errors="backslashreplace")
     except (TypeError, ValueError, RecursionError) as error:
         raise InputError(
             f"cannot write the output as text: {error}; "
             "yield strings, numbers, dates, lists and dicts, or use --output-format pairs"
         ) from None
+
+
+def _encode(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, check_circular=False, default=_plain)
+
+
+def _with_plain_keys(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return list(map(_with_plain_keys, value))
+    if not isinstance(value, dict):
+        return value
+    plain = {
+        _plain(key) if isinstance(key, date | time | np.generic) else key: _with_plain_keys(item)
+        for key, item in value.items()
+    }
+    if len(plain) < len(value):
+        raise ValueError(f"two keys of a dict would be spelt alike: {list(value)!r:.200}")
+    return plain
 
 
 def _plain(value: Any) -> Any:
