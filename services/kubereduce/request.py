@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any, TypedDict, Unpack
 
 import msgspec
+from msgspec.structs import replace
 
 from kubereduce.errors import JobFailed, OptionError
 from kubereduce.sizes import parse_size
@@ -51,6 +52,7 @@ _IMPORT_MODULE = """\
 import importlib
 globals().update(item for item in vars(importlib.import_module({!r})).items() if item[0][:2] != "__")
 """
+_MRJOB_IMPORT = rb"(?m)^[ \t]*(from|import) +mrjob\b"
 _STREAMING_ROLES: tuple[str, ...] = ("mapper", "combiner", "reducer")
 _FIELDS = dict(zip(JobSpec.__struct_fields__, JobSpec.__struct_encode_fields__, strict=True))
 _OPTION_NAMES = {"input.format": "--format", "output.format": "--output-format"} | {
@@ -83,6 +85,18 @@ def build_spec(
         raise OptionError(f"{_OPTION_NAMES.get(field, field)}: {problem.replace('`', '')}") from None
     except UnicodeEncodeError as error:
         raise OptionError(f"{error.object!r} is not valid UTF-8") from None
+    _check(spec)
+    return _with_script_files(spec)
+
+
+def _with_script_files(spec: JobSpec) -> JobSpec:
+    """Only an mrjob script is imported here, outside a task."""
+    path = spec.code.path
+    if not (path and os.access(path, os.R_OK) and re.search(_MRJOB_IMPORT, Path(path).read_bytes())):
+        return spec
+    from kubereduce.jobs.loading import files_of_script
+
+    spec = replace(spec, files=_normalise("files", [*spec.files, *files_of_script(path, spec)]))
     _check(spec)
     return spec
 

@@ -2,6 +2,8 @@
 
 import linecache
 import sys
+import traceback
+from contextlib import redirect_stdout
 from importlib.util import decode_source
 from pathlib import Path, PurePath
 from types import ModuleType
@@ -9,7 +11,8 @@ from types import ModuleType
 from kubereduce.formats.storage import open_file
 from kubereduce.jobs.context import task
 from kubereduce.jobs.model import InvalidJob, Job, Step
-from kubereduce.spec import JobSpec
+from kubereduce.jobs.mrjob_script import script_of
+from kubereduce.spec import Code, JobSpec
 
 _INLINE_NAME = "job.py"
 _STEP_NAMES = ("mapper", "combiner", "reducer", "partitioner", "sort_values", "total_order")
@@ -23,10 +26,53 @@ def load_job(spec: JobSpec) -> Job:
     if spec.code.streaming:
         from kubereduce.jobs.streaming.job import streaming_job
 
+        _refuse_args(spec)
         return streaming_job(spec.code.streaming, spec)
-    if spec.code.path is None:
-        return _job_of(import_source(spec.code.python or "", _INLINE_NAME))
-    return _job_of(import_file(spec.code.path))
+    module = _import_code(spec.code)
+    if script := script_of(module, spec.args):
+        from kubereduce.jobs.mrjob_job import mrjob_job
+
+        return mrjob_job(script, spec)
+    _refuse_args(spec)
+    if spec.settings:
+        raise InvalidJob(
+            f"-D {next(iter(spec.settings))} is a Hadoop setting, for Streaming and mrjob jobs. "
+            "A Python job takes --param, --reducers and the fields of a Step."
+        )
+    return _job_of(module)
+
+
+def files_of_script(path: str, spec: JobSpec) -> list[str]:
+    """The files that an mrjob script names, which must go wherever it goes."""
+    import_paths, modules = list(sys.path), dict(sys.modules)
+    sys.path += [str(Path(file).parent) for file in spec.files]
+    try:
+        with redirect_stdout(sys.stderr):
+            script = script_of(import_file(path), spec.args)
+    except Exception:  # it may need libraries that only the workers have; if not, a task reports this
+        return []
+    finally:
+        sys.path[:] = import_paths
+        sys.modules.pop(module_name(path), None)
+        sys.modules.update(modules)
+    return [upload.path for upload in script.uploads] if script else []
+
+
+def _refuse_args(spec: JobSpec) -> None:
+    if spec.args:
+        raise InvalidJob(
+            f"Only an mrjob script takes options after `--`, but {spec.args[0]} was given there."
+        )
+
+
+def _import_code(code: Code) -> ModuleType:
+    try:
+        return import_file(code.path) if code.path else import_source(code.python or "", _INLINE_NAME)
+    except ModuleNotFoundError as error:
+        in_mrjob = any("/mrjob/" in frame.filename for frame in traceback.extract_tb(error.__traceback__))
+        if error.name == "mrjob" or (in_mrjob and error.name in ("distutils", "pipes")):
+            raise InvalidJob(f"{error}. mrjob scripts need: pip install 'kubereduce[mrjob]'") from None
+        raise
 
 
 def import_file(path: str) -> ModuleType:

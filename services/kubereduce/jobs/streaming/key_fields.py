@@ -51,7 +51,7 @@ def _number_ranks(texts: Column) -> Column:
 
 
 def _reversed(ranks: Column) -> Column:
-    """Ranks in the opposite order. Each gets an end that is below all content, so that a prefix comes last."""
+    """Ranks in the opposite order. Each gets an end below all content, so that a prefix comes last."""
     ended = joined(pc.replace_substring(ranks, b"\0", b"\0\1"), b"\0\0")
     flipped = ~np.frombuffer(arrays.contents(ended), np.uint8)
     return arrays.binaries(flipped.tobytes(), arrays.bounds_of(_lengths(ended)))

@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from io import FileIO
 from pathlib import Path
 from typing import IO
 
@@ -41,7 +42,7 @@ def pipe(command: Command, texts: Iterable[bytes], env: Mapping[str, str], name:
     """The command's output, in pieces of whole lines. `name` says whose command it is, for messages."""
     reading, writing = os.pipe()
     # We hold the reading end too, so that what the command did not read is still there to be seen.
-    with open(reading, "rb", 0) as unread, open(writing, "wb", 0) as stdin:
+    with FileIO(reading) as unread, FileIO(writing, "w") as stdin:
         process = subprocess.Popen(
             command.line,
             shell=True,

@@ -1,4 +1,4 @@
-"""Hadoop's `-D` settings: those that are honoured, those that cannot change a result, and the refused rest."""
+"""Hadoop's `-D` settings: some are honoured, some cannot change a result, and the rest are refused."""
 
 import re
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from kubereduce.spec import MAX_REDUCERS
 PARTITIONER_CLASS = "mapreduce.job.partitioner.class"
 PARTITIONER_OPTIONS = "mapreduce.partition.keypartitioner.options"
 MAP_KEY_FIELDS = "stream.num.map.output.key.fields"
-_COMPARATOR_OPTIONS = "mapreduce.partition.keycomparator.options"
+COMPARATOR_OPTIONS = "mapreduce.partition.keycomparator.options"
 
 _OLD_NAMES = {
     "mapreduce.job.reduces": "mapred.reduce.tasks",
@@ -28,7 +28,7 @@ _OLD_NAMES = {
     "mapreduce.task.partition": "mapred.task.partition",
     PARTITIONER_CLASS: "mapred.partitioner.class",
     PARTITIONER_OPTIONS: "mapred.text.key.partitioner.options",
-    _COMPARATOR_OPTIONS: "mapred.text.key.comparator.options",
+    COMPARATOR_OPTIONS: "mapred.text.key.comparator.options",
 }
 _NEW_NAMES = {old: new for new, old in _OLD_NAMES.items()}
 
@@ -113,7 +113,7 @@ def parse_settings(settings: Mapping[str, str]) -> Settings:
         output_separator=unread.pop("mapreduce.output.textoutputformat.separator", "\t").encode(),
         field_separator=unread.separator("mapreduce.map.output.key.field.separator"),
         partition_by=[] if given.get(PARTITIONER_CLASS, "").endswith("HashPartitioner") else partition_by,
-        sort_by=unread.key_specs(_COMPARATOR_OPTIONS),
+        sort_by=unread.key_specs(COMPARATOR_OPTIONS),
         any_status=unread.choice("stream.non.zero.exit.is.failure", "true", "false") == "false",
     )
     for name in unread:
