@@ -10,6 +10,7 @@ from kubereduce.request import Options
 from kubereduce.spec import MAX_REDUCERS, InputFormat, OutputFormat
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_PATH = click.Path(readable=False)  # it checks nothing, but shells complete it
 
 
 class JobCommand(click.Command):
@@ -45,8 +46,14 @@ def _number_option(
 def job_options(function: _Function) -> _Function:
     formats, output_formats = click.Choice(get_args(InputFormat)), click.Choice(get_args(OutputFormat))
     decorators: list[Callable[[_Function], _Function]] = [
-        click.argument("paths", nargs=-1, metavar="[JOB.py] INPUT... [-- ARGS]"),
-        click.option("-o", "--output", metavar="OUT", help="The folder to write. Default: print the result."),
+        click.argument("paths", nargs=-1, type=_PATH, metavar="[JOB.py] INPUT... [-- ARGS]"),
+        click.option(
+            "-o",
+            "--output",
+            type=_PATH,
+            metavar="OUT",
+            help="The folder to write. Default: print the result.",
+        ),
         click.option("--overwrite", is_flag=True, help="Replace OUT, if the job succeeds."),
         click.option("--format", type=formats, help="How files become records. Default: text."),
         click.option("--output-format", type=output_formats, help="How pairs are written. Default: text."),
@@ -60,6 +67,7 @@ def job_options(function: _Function) -> _Function:
         click.option(
             "--file",
             "files",
+            type=_PATH,
             metavar="PATH",
             multiple=True,
             help="A file or folder for the working directory and sys.path. Repeatable.",

@@ -1,6 +1,7 @@
 """From a spec's `code` to a Job."""
 
 import linecache
+import os
 import sys
 import traceback
 from contextlib import redirect_stdout
@@ -22,7 +23,7 @@ def load_job(spec: JobSpec) -> Job:
     """Runs the job file, so this raises whatever its code raises."""
     task.params = dict(spec.params)
     if spec.files:
-        sys.path.insert(0, str(Path.cwd()))
+        _make_importable(Path.cwd())
     if spec.code.streaming:
         from kubereduce.jobs.streaming.job import streaming_job
 
@@ -82,8 +83,15 @@ def import_file(path: str) -> ModuleType:
     except (FileNotFoundError, IsADirectoryError):
         raise InvalidJob(f"The job file {path} does not exist.") from None
     if "://" not in path:
-        sys.path.insert(0, str(Path(path).parent))  # as `python job.py` does
+        _make_importable(Path(path).parent)
     return import_source(source, path)
+
+
+def _make_importable(folder: Path) -> None:
+    """Before installed packages, but after the standard library, which a job named csv.py must not hide."""
+    standard = Path(os.__file__).parent
+    places = [i for i, entry in enumerate(sys.path) if Path(entry) in (standard, standard / "lib-dynload")]
+    sys.path.insert(max(places, default=-1) + 1, str(folder))
 
 
 def import_source(source: str, path: str) -> ModuleType:
