@@ -75,13 +75,15 @@ class ClusterPass:
         )
 
     def _ask_masters(self, key: Key, seen: ObservedCluster) -> ObservedCluster:
-        running = [pod for pod in seen.masters.pods if pod.status.ip and pod.main.running]
-        if not running or Role.OPERATOR not in seen.leaves:
-            self._world.links.close(key)
+        # Its pods come after its Services. A name that is looked up too early stays unknown for 30 s.
+        if Role.OPERATOR not in seen.leaves or not seen.masters.statefulset or not seen.masters.pods:
             return seen
-        link = self._world.links.open(key, running, seen.leaves[Role.OPERATOR])
-        reachable = [pod for pod in running if (node := seen.nodes.get(pod.spec.node_name)) and node.ready]
-        statuses = {pod.name: status for pod in reachable if (status := link.status_of(pod))}
+        count = seen.masters.statefulset.spec.replicas
+        link = self._world.links.open(key, count, seen.leaves[Role.OPERATOR])
+        nodes = {name for name, node in seen.nodes.items() if node.ready}
+        wanted = (pod for pod in seen.masters.pods if pod.ordinal < count)
+        running = [pod for pod in wanted if pod.main.running and pod.spec.node_name in nodes]
+        statuses = {pod.name: status for pod in running if (status := link.status_of(pod.ordinal))}
         try:
             serving = any(status.ready for status in statuses.values())
             health = link.call(CONFIGURE, configuration(seen), patient=True) if serving else None

@@ -10,17 +10,10 @@ from kubereduce.rpc.credentials import Credentials
 from kubereduce.rpc.jobs import WATCH_JOBS, JobStatus, WatchJobs
 from kubereduce.rpc.masters import STATUS, MasterStatus
 from kubereduce.rpc.methods import Empty, Method, Reply, Request
-from kubereduce_operator.objects import Pod
 from kubereduce_operator.work_queue import Key
 
 _POLL_SECONDS, _CALL_SECONDS, _STATUS_SECONDS, _FAILOVER_SECONDS = 10.0, 10.0, 2.0, 2.0
 _ELECTION_SECONDS, _RETRY_SECONDS = 10.0, 0.25
-
-
-def address_of(pod: Pod) -> str:
-    """By IP, since the Service of a master that has just started may not lead to it yet."""
-    host = f"[{pod.status.ip}]" if ":" in pod.status.ip else pod.status.ip
-    return f"{pod.name}@{host}:{names.RPC_PORT}"
 
 
 class Link:
@@ -37,9 +30,11 @@ class Link:
         patience = _ELECTION_SECONDS if patient else _FAILOVER_SECONDS
         return self.connection.call(method, request, _CALL_SECONDS, patience)
 
-    def status_of(self, master: Pod) -> MasterStatus | None:
+    def status_of(self, ordinal: int) -> MasterStatus | None:
         try:
-            return self.connection.master(address_of(master)).call(STATUS, Empty(), _STATUS_SECONDS)
+            return self.connection.master(self.connection.masters[ordinal]).call(
+                STATUS, Empty(), _STATUS_SECONDS
+            )
         except KubereduceError:
             return None
 
@@ -73,8 +68,8 @@ class Links:
         self._changed = changed
         self._links: dict[Key, Link] = {}
 
-    def open(self, cluster: Key, masters: list[Pod], credentials: Credentials) -> Link:
-        addresses = sorted(map(address_of, masters))
+    def open(self, cluster: Key, masters: int, credentials: Credentials) -> Link:
+        addresses = names.master_addresses(cluster.name, cluster.namespace, masters)
         link = self._links.get(cluster)
         if not link or (link.connection.masters, link.connection.credentials) != (addresses, credentials):
             self.close(cluster)

@@ -102,7 +102,6 @@ class PodStatus(Conditioned, frozen=True):
     phase: str = "Pending"
     reason: str = ""
     message: str = ""
-    ip: str = field(default="", name="podIP")
     init_container_statuses: list[ContainerStatus] = []
     container_statuses: list[ContainerStatus] = []
 

@@ -84,7 +84,7 @@ def test_each_mistake_gives_one_clear_message_and_leaves_nothing(site, expected)
     assert "/operator/taken" in failure(site, "output-exists")["message"]
     assert "ZeroDivisionError" in failure(site, "raises")["message"]
     assert 'unknown field "spec.containers[0].enviroment"' in failure(site, "misspelt")["message"]
-    assert "dfs-ca-tls is a DFSCluster's own Secret" in failure(site, "reaches")["message"]
+    assert "dfs-ca-tls is a name that is kept" in failure(site, "reaches")["message"]
 
     wait_for("all pods to go", lambda: not site.pods("worker"))
     wait_no_scratch(site, *jobs)

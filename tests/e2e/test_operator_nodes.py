@@ -122,3 +122,15 @@ def test_a_drain_with_one_master_is_not_blocked(new_site, lab):
         drain(site, node)
     site.wait_condition("dfsclusters/dfs", "Degraded")
     site.wait_healthy()
+
+
+@pytest.mark.long
+def test_a_volume_that_the_pod_cannot_write_gives_a_message_that_names_the_fix(new_site, lab):
+    """The lab's volumes belong to root, as a new cloud disk does."""
+    site = new_site
+    site.install("--wait")
+    servers = {"replicas": 1, "podTemplate": {"spec": {"securityContext": {"fsGroup": None}}}}
+    site.create("DFSCluster", "dfs", {"replication": 1, "masters": {"replicas": 1}, "chunkservers": servers})
+    assert "fsGroup" in site.wait_condition("dfsclusters/dfs", "Degraded", reason="Crashing")["message"]
+    site.patch("dfsclusters/dfs", spec={"chunkservers": {"podTemplate": None}})
+    site.wait_healthy()

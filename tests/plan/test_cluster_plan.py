@@ -97,7 +97,7 @@ class ClusterStory:
             "metadata": template["metadata"]
             | {"name": name, "labels": labels, "ownerReferences": [{"uid": owner}]},
             "spec": {"nodeName": f"n{index % 4}"},
-            "status": {"podIP": "pod-address", "conditions": [since]},
+            "status": {"conditions": [since]},
         }
         home = {"volume.kubernetes.io/selected-node": f"n{index % 4}"}
         metadata = claim["metadata"] | {"name": f"data-{name}", "annotations": home}
@@ -333,3 +333,10 @@ def test_a_malformed_pod_template_changes_nothing_and_is_a_condition():
     story.edit(masters={"podTemplate": {"nodeSelector": {}}})
     assert not only(actions.Apply, story.passes())
     assert 'unknown field "nodeSelector"' in story.condition("Progressing").message
+
+
+def test_a_claim_that_only_borrows_the_labels_is_not_a_servers_volume():
+    story = running()
+    real = story.claims["data-dfs-chunkserver-0"]
+    story.claims["other"] = real | {"metadata": real["metadata"] | {"name": "job-12345-0-0-volume-99"}}
+    assert story.passes() == []

@@ -38,6 +38,7 @@ rules:
   - {apiGroups: [kubereduce.dev], resources: [dfsclusters/status, mapreducejobs/status], verbs: [patch]}
   # For owner references that hold up a foreground deletion.
   - {apiGroups: [kubereduce.dev], resources: [dfsclusters/finalizers, mapreducejobs/finalizers], verbs: [update]}
+  # To set an object's owner takes the right to delete it.
   - {apiGroups: [apps], resources: [statefulsets], verbs: [list, watch, create, patch, delete]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, create, patch, delete]}
   - {apiGroups: [""], resources: [services], verbs: [list, create, patch, delete]}

@@ -37,7 +37,7 @@ _TOKEN_FIELDS = ("serviceAccountToken", "podCertificate", "automountServiceAccou
 def check_job(job: Job, cluster: Cluster) -> None:
     for secret in job.spec.env_from:
         if _CLUSTER_SECRET.fullmatch(secret):
-            raise BadTemplate(f"envFrom names {secret}, which is a DFSCluster's own Secret")
+            raise BadTemplate(f"envFrom names {secret}, a name that is kept for a DFSCluster's own Secret")
     spec = job.spec.pod_template.get("spec", {})
     if refused := sorted(set(spec) - _POD_FIELDS):
         raise BadTemplate(f"spec.{refused[0]} is misspelt, or is not allowed in a job's pods")
@@ -70,7 +70,7 @@ def _check_field(parent: str, field: str, value: object, has_account: bool) -> N
     if field in _TOKEN_FIELDS and value is not False and not has_account:
         raise BadTemplate(f"{field} needs a serviceAccountName that the DFSCluster lists")
     if parent in _SECRET_FIELDS and field in ("name", "secretName") and _CLUSTER_SECRET.fullmatch(str(value)):
-        raise BadTemplate(f"{value} is a DFSCluster's own Secret")
+        raise BadTemplate(f"{value} is a name that is kept for a DFSCluster's own Secret")
     if field == "claimName" and _CLUSTER_CLAIM.fullmatch(str(value)):
         raise BadTemplate(f"{value} is a DFSCluster's own volume")
     if field in ("dataSource", "dataSourceRef", "volumeName", "selector"):

@@ -1,5 +1,6 @@
 """What was seen of a DFSCluster, and of each of its two groups of servers."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -85,5 +86,5 @@ class ObservedCluster:
         """Pods of a deleted DFSCluster of the same name are on their way out, and are not counted."""
         own = next((statefulset for statefulset in self.statefulsets if statefulset.name == name), None)
         pods = [pod for pod in self.pods if own and own.owned_by(self.cluster) and pod.owned_by(own)]
-        claims = [claim for claim in self.claims if claim.component == component]
+        claims = [claim for claim in self.claims if re.fullmatch(f"data-{name}-[0-9]+", claim.name)]
         return Group(component, name, spec, own, sorted(pods, key=lambda pod: pod.ordinal), claims)

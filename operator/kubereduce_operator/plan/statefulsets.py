@@ -38,7 +38,8 @@ def service(seen: ObservedCluster, group: Group) -> Manifest:
 def master_service(seen: ObservedCluster, group: Group, pod: str) -> Manifest:
     spec = {
         "publishNotReadyAddresses": True,  # masters must find each other to become ready
-        "selector": {"statefulset.kubernetes.io/pod-name": pod},
+        # With the component too, which a job's podTemplate cannot set.
+        "selector": pods.selector(seen.cluster.name, "master") | {"statefulset.kubernetes.io/pod-name": pod},
         "ports": [{"name": "grpc", "port": names.RPC_PORT}, {"name": "etcd", "port": names.ETCD_PEER_PORT}],
     }
     made = manifest(seen, group, "v1", "Service", spec)
