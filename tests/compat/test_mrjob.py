@@ -1,5 +1,6 @@
 """Unchanged mrjob scripts, against mrjob's own runner."""
 
+import json
 import subprocess
 import sys
 import tarfile
@@ -69,6 +70,12 @@ def ours(script, inputs, output, args=(), **options):
     return [line for part in output.glob("part-*") for line in part.read_bytes().splitlines()]
 
 
+def as_json(line):
+    """Without the order of dicts and the last digits of sums, which follow the order of sets and values."""
+    parts = [json.loads(part, parse_float=lambda text: round(float(text), 6)) for part in line.split(b"\t")]
+    return json.dumps(parts, sort_keys=True)
+
+
 @pytest.mark.parametrize(
     ("name", "runner", "args"),
     [
@@ -85,13 +92,14 @@ def ours(script, inputs, output, args=(), **options):
         ("mr_words_containing_u_freq_count", "local", []),
     ],
 )
-def test_mrjobs_examples_give_the_same_output(tmp_path, monkeypatch, name, runner, args):
-    monkeypatch.setenv("PYTHONHASHSEED", "0")  # the classifier writes in the order of a set
+def test_mrjobs_examples_give_the_same_output(tmp_path, name, runner, args):
     script = EXAMPLES / f"{name}.py"
     command = [sys.executable, script, "--no-conf", "-r", runner, "--num-cores", "1", *args, *POEMS]
     theirs = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
     assert theirs
-    assert sorted(ours(script, POEMS, tmp_path / "out", args, reducers=2)) == sorted(theirs)
+    same = as_json if name == "mr_text_classifier" else bytes
+    found = ours(script, POEMS, tmp_path / "out", args, reducers=2)
+    assert sorted(map(same, found)) == sorted(map(same, theirs))
 
 
 @pytest.fixture
