@@ -19,6 +19,7 @@ from pathlib import Path
 import psutil
 
 from kubereduce.dfs import messages as m
+from kubereduce.dfs.client.session import Client
 from kubereduce.dfs.ledger import Ledger
 from kubereduce.errors import KubereduceError
 from kubereduce.rpc import files
@@ -74,7 +75,7 @@ def rate(work, count: int) -> float:
 
 
 def measure(masters: Masters, stand_ins: StandIns, count: int) -> list[tuple[str, str, str]]:
-    call = masters.connection.call
+    call = Client(masters.connection).call
 
     def create(first: int) -> None:
         chunks = call(files.ALLOCATE, m.Allocate(BATCH, together=True)).chunks

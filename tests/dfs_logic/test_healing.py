@@ -85,6 +85,18 @@ def test_restarts_of_servers_and_masters_copy_nothing(cleanly):
     assert dfs.flaw() is None
 
 
+def test_lost_heartbeats_cost_no_full_reports(monkeypatch):
+    dfs = Stage(racks(2, 2))
+    dfs.put("/a", 20)
+    dfs.put("/b", 20)
+    dfs.do(m.Remove(["/b"], skip_trash=True))
+    monkeypatch.setattr("kubereduce.dfs.ledger.pack_ids", lambda _: pytest.fail("a full report was sent"))
+    dfs.network.trouble = 0.3
+    dfs.wait(60)
+    dfs.network.trouble = 0
+    dfs.settle()
+
+
 def test_a_stalled_master_declares_nobody_dead():
     dfs = Stage(racks(2, 2))
     dfs.put("/a", 10)

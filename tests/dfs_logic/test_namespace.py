@@ -106,6 +106,15 @@ def test_pages_add_up_to_the_listing(dfs, monkeypatch, page, recursive):
     assert len(whole) == (9 if recursive else 5)
 
 
+def test_pages_of_fsck_count_each_file_once(dfs, monkeypatch):
+    monkeypatch.setattr(queries, "PAGE_CHUNKS", 2)
+    touch(dfs, "/a/1", "/a/2", "/a/3", "/b", "/c/1")
+    pages = [dfs.fsck()]
+    while pages[-1].more:
+        pages.append(dfs.ask(queries.check, m.Check(after=pages[-1].last)))
+    assert [page.files for page in pages] == [2, 2, 1]
+
+
 def test_scratch_files_are_hidden_and_skip_the_trash(dfs):
     dfs.put("/kept", size=5)
     dfs.put("/.scratch/job/part", size=7)

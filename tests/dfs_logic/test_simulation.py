@@ -22,10 +22,9 @@ def test_a_seed_replays():
     assert outcome() == outcome()
 
 
-def keep_token(self, *arguments, real=ledger.Ledger.heartbeat, **options):
-    token, beat = self._token, real(self, *arguments, **options)
-    self._token = token
-    return beat
+def tell_once(self, *arguments, real=ledger.Ledger.heartbeat, **options):
+    self._unacknowledged.clear()
+    return real(self, *arguments, **options)
 
 
 def refer_once(self, chunks, real=chunktable.ChunkTable.refer):
@@ -54,7 +53,7 @@ BREAKS = {
     "misplaced copies stay": (placement.Placement, "could_spread", lambda *_: False),
     "a drain ends at once": (health.Census, "is_drained", lambda self, member: member.draining),
     "a merge does not compare": (merging.Merger, "_advance", merge_blindly),
-    "lost heartbeats go unnoticed": (ledger.Ledger, "heartbeat", keep_token),
+    "lost heartbeats go unnoticed": (ledger.Ledger, "heartbeat", tell_once),
     "a checkpoint deletes too much": (archive.Archive, "_checkpoint", delete_the_log_too),
 }
 

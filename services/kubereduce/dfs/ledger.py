@@ -1,7 +1,9 @@
 """A chunkserver's side of the heartbeat: what it holds, what the master has yet to hear, whom it obeys.
 
-The master trims copies by what it believes that others hold, so it must never miss a change. Each reply
-carries a token, and a heartbeat without the last one is answered by a request for a full report.
+The master trims copies by what it believes that others hold, so it must never miss a change or act on a
+stale heartbeat. Changes are therefore sent until a reply acknowledges them, and a heartbeat counts only with
+the token of the reply just before. A lost message costs a round trip, and no full report: reports are slow to
+take in, and would make other heartbeats time out in turn.
 Not thread-safe.
 """
 
@@ -21,7 +23,8 @@ class Ledger:
         self.corrupt: set[ChunkId] = set()
         self.fetching: set[ChunkId] = set()
         self._changed: set[ChunkId] = set()
-        self._token = 0
+        self._unacknowledged: set[ChunkId] = set()
+        self._token = self._session = 0
         self._report_due = False
 
     def stored(self, chunk: ChunkId) -> None:
@@ -48,8 +51,9 @@ class Ledger:
     def heartbeat(
         self, capacity: int, free: int, used: int, *, failing: bool = False, stopping: bool = False
     ) -> Heartbeat:
-        changed, self._changed = self._changed, set()
-        token, self._token = self._token, 0  # if no reply comes, the next heartbeat starts afresh
+        changed = self._unacknowledged = self._unacknowledged | self._changed
+        self._changed = set()
+        token, self._token = self._token, 0
         return Heartbeat(
             server=self.server,
             cluster=self.cluster if self.good or self.corrupt else "",
@@ -58,6 +62,7 @@ class Ledger:
             capacity=capacity,
             free=free,
             used=used,
+            session=self._session,
             report=pack_ids(self.good) if token and self._report_due else None,
             added=list(changed & self.good),
             removed=list(changed - self.good),
@@ -74,6 +79,8 @@ class Ledger:
             return None
         self.cluster, self.term = orders.cluster, orders.term
         self._token, self._report_due = orders.token, orders.send_report
+        if orders.session:
+            self._session, self._unacknowledged = orders.session, set()
         fetches = [fetch for fetch in orders.fetch if fetch.chunk not in self.fetching]
         self.fetching.update(fetch.chunk for fetch in fetches)
         return replace(orders, fetch=fetches)

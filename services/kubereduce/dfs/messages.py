@@ -250,7 +250,8 @@ class Checked(Message, frozen=True):
     misplaced: int
     corrupt_copies: int
     damaged: list[DamagedFile]
-    more: bool = False  # ask again, after the last damaged file
+    more: bool = False
+    last: str = ""  # with `more`, ask again after this path
 
 
 class Check(Message, frozen=True):
@@ -279,10 +280,11 @@ class Heartbeat(Message, frozen=True):
     server: Server
     cluster: str  # from its disk; empty while it holds no chunk
     term: int  # the highest that it has seen
-    token: int  # from the last reply, so that the master knows that it has missed nothing
+    token: int  # from the reply to the heartbeat just before, which shows that this one is fresh
     capacity: int
     free: int
     used: int  # by chunks
+    session: int = 0  # from the last reply that had one; `added` and `removed` count from then
     report: bytes | None = None  # every good copy, by `pack_ids`, when the master has asked
     added: list[ChunkId] = []
     removed: list[ChunkId] = []
@@ -313,6 +315,7 @@ class Orders(Message, frozen=True):
     token: int
     interval: float  # seconds until the next heartbeat; send it sooner when the last fetch ends
     send_report: bool = False
+    session: int = 0  # given when the master has taken the heartbeat in; a new one for each report
     delete: list[ChunkId] = []  # before the next heartbeat
     fetch: list[Fetch] = []
     verify: list[ChunkId] = []

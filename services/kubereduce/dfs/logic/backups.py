@@ -58,7 +58,9 @@ class Backups:
     def read(self, request: ReadBackup) -> BackupPiece:
         id = request.id or self._take()
         data = self._resume(id)
-        return BackupPiece(id, request.offset, bytes(data[request.offset :][:PIECE_BYTES]), len(data))
+        return BackupPiece(
+            id, request.offset, bytes(data[request.offset : request.offset + PIECE_BYTES]), len(data)
+        )
 
     def restore(self, piece: BackupPiece) -> bool:
         """Whether this piece completed it."""

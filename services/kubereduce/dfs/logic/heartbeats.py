@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from kubereduce.dfs.errors import WrongCluster
 from kubereduce.dfs.logic import changes as c
 from kubereduce.dfs.logic import trimming
@@ -15,21 +17,26 @@ def answer(world: World, repairs: Repairs, beat: Heartbeat) -> Orders:
     member = _admit(world, beat)
     image, roster = world.image, world.roster
     expected = beat.token != 0 and beat.token == member.token
-    member.in_step = expected and (member.in_step or beat.report is not None)
+    known = beat.session != 0 and beat.session == member.session
+    member.in_step = expected and (known or beat.report is not None)
     member.token = world.random.randrange(1, 1 << 62)
     member.stopping = beat.stopping or (member.stopping and not member.in_step)
     if not member.in_step:
         roster.update(member.id)
-        return Orders(image.cluster, image.term, member.token, interval=0.0, send_report=True)
+        return Orders(image.cluster, image.term, member.token, interval=0.0, send_report=not known)
 
     if image.servers[member.id] != beat.server:
         world.commit([c.SetServer(beat.server)])
     if beat.report is not None or member.failing != beat.failing:
         roster.version += 1
+    if beat.report is not None:
+        member.session = member.token
     _learn(world, member, beat)
     roster.update(member.id)
+    interval = world.settings.timing.heartbeat
+    nothing = Orders(image.cluster, image.term, member.token, interval, session=member.session)
     if beat.stopping:
-        return Orders(image.cluster, image.term, member.token, world.settings.timing.heartbeat)
+        return nothing
 
     ended, member.fetching = member.fetching.difference(beat.fetching), set(beat.fetching)
     for chunk in sorted(ended):
@@ -39,11 +46,10 @@ def answer(world: World, repairs: Repairs, beat: Heartbeat) -> Orders:
     fetch, member.to_fetch = member.to_fetch, []
     member.fetching.update(order.chunk for order in fetch)
     verify, member.to_verify = sorted(member.to_verify), set()
-    delete = trimming.deletions(world, member)
-    interval = 0.0 if len(delete) >= trimming.MAX_DELETES else world.settings.timing.heartbeat
-    return Orders(
-        image.cluster, image.term, member.token, interval, delete=delete, fetch=fetch, verify=verify
-    )
+    delete = member.deleting = trimming.deletions(world, member)
+    if len(delete) >= trimming.MAX_DELETES:
+        interval = 0.0
+    return replace(nothing, interval=interval, delete=delete, fetch=fetch, verify=verify)
 
 
 def _admit(world: World, beat: Heartbeat) -> Member:
@@ -68,8 +74,10 @@ def _learn(world: World, member: Member, beat: Heartbeat) -> None:
     member.heard, member.reported, member.failing = world.roster.uptime, True, beat.failing
     member.capacity, member.free, member.used = beat.capacity, beat.free, beat.used
     member.corrupt = set(beat.corrupt)
+    ordered, member.deleting = set(member.deleting), []
     if beat.report is None:
-        added, removed = beat.added, beat.removed
+        undeleted = ordered.difference(beat.removed, beat.corrupt)
+        added, removed = [*beat.added, *undeleted], beat.removed
         world.touch(chunk for chunk in added if chunk not in member.claimed and chunk not in member.overdue)
         _add(world, member, added)
         unconfirmed = (member.claimed | member.overdue).difference(added)

@@ -135,12 +135,13 @@ def trash(world: World, request: m.PathRequest) -> m.TrashListing:
 
 
 def check(world: World, request: m.Check) -> m.Checked:
-    """One page of fsck: its counts are of the files up to the last damaged one that it names."""
+    """One page of fsck, short enough not to hold up the heartbeats."""
     if world.roster.awaited():
         raise NotReady("The chunkservers are still reporting to the master")
     corrupt = Counter(chunk for member in world.members.values() for chunk in member.corrupt)
     files = chunks = under_replicated = misplaced = corrupt_copies = 0
     damaged: list[m.DamagedFile] = []
+    last = ""
     for path, node in _walk(world, request.path, request.after, recursive=True):
         if isinstance(node, Folder):
             continue
@@ -156,7 +157,7 @@ def check(world: World, request: m.Check) -> m.Checked:
                 lost.append(size)
         if lost:
             damaged.append(m.DamagedFile(path, len(lost), sum(lost)))
-            if len(damaged) == m.MAX_BATCH:
-                break
-    more = len(damaged) == m.MAX_BATCH
-    return m.Checked(files, chunks, under_replicated, misplaced, corrupt_copies, damaged, more)
+        if len(damaged) == m.MAX_BATCH or max(files, chunks) >= PAGE_CHUNKS:
+            last = path
+            break
+    return m.Checked(files, chunks, under_replicated, misplaced, corrupt_copies, damaged, bool(last), last)

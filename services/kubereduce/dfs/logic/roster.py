@@ -22,8 +22,9 @@ class Member:
     heard: float  # or, if it never was, when the wait for it began
     state: Liveness = "silent"
     reported: bool = False  # to this leader
-    in_step: bool = False  # the leader has missed none of its heartbeats since its last report
+    in_step: bool = False  # its last heartbeat was taken in
     token: int = 0
+    session: int = 0  # 0 when it must report afresh
     stopping: bool = False
     failing: bool = False
     draining: bool = False
@@ -39,6 +40,7 @@ class Member:
     overdue: set[ChunkId] = field(default_factory=set)
     to_fetch: list[Fetch] = field(default_factory=list)
     fetching: set[ChunkId] = field(default_factory=set)
+    deleting: list[ChunkId] = field(default_factory=list)  # ordered in the last reply, which may be lost
     to_trim: set[ChunkId] = field(default_factory=set)
     to_verify: set[ChunkId] = field(default_factory=set)
     older_leases: set[ChunkId] = field(default_factory=set)  # given before its drain began
@@ -80,7 +82,7 @@ class Roster:
         """Asks every server for a new report, and repairs nothing until they are in."""
         for member in self.members.values():
             member.reported = member.in_step = False
-            member.heard = self.uptime
+            member.heard, member.session = self.uptime, 0
         self.settled = False
         self.foreign.clear()
         self.refresh()
@@ -99,7 +101,7 @@ class Roster:
         if draining and not member.draining:
             member.older_leases = set(self._image.leases)
         if member.draining and not draining:  # it may have been removed just now: trust only a new report
-            member.in_step, member.token = False, 0
+            member.in_step, member.token, member.session = False, 0, 0
         new = server, state, draining, writable
         if new != (member.server, member.state, member.draining, member.writable):
             member.server, member.state, member.draining, member.writable = new

@@ -64,7 +64,7 @@ def _extra(world: World, member: Member) -> list[ChunkId]:
     for _ in range(min(len(member.to_trim), MAX_DELETES)):
         chunk = member.to_trim.pop()
         world.touch([chunk])  # whatever is decided now, repair looks at it again
-        wanted = world.verdict(world.chunks.holders(chunk)).remedy == "trim"
+        wanted = world.verdict(world.chunks.holders(chunk)).remedy == "trim" and member.surely_holds(chunk)
         if wanted and surplus(world, chunk) is member and is_safe_without(world, chunk, member):
             world.chunks.drop_copies(member.id, [chunk])
             extra.append(chunk)
