@@ -1,6 +1,7 @@
 """One embedded file system for all the tests that only use it. Tests that break one start their own."""
 
 import secrets
+from contextlib import ExitStack
 
 import pytest
 
@@ -10,7 +11,12 @@ def dev(tmp_path_factory):
     """Four chunkservers (node-0 to node-3) on two racks. Give `dev.env` to a process that is to use it."""
     from kubereduce.dev import DevCluster, Settings
 
-    with DevCluster(tmp_path_factory.mktemp("dev"), Settings(chunk_size="256Ki")) as cluster:
+    with ExitStack() as running:
+        with pytest.MonkeyPatch.context() as patch:
+            # On a busy machine, a server that is merely slow must not lose its place in chains.
+            patch.setenv("KUBEREDUCE_DFS_TIMING", '{"silentAfter": 60, "deadAfter": 120}')
+            folder = tmp_path_factory.mktemp("dev")
+            cluster = running.enter_context(DevCluster(folder, Settings(chunk_size="256Ki")))
         yield cluster
 
 

@@ -22,7 +22,7 @@ def noise(size, seed=0):
 def fs(*arguments, stdin=None, exits=0):
     """`kubereduce fs`, in this process, on the file system that $KUBEREDUCE_DFS names."""
     result = CliRunner().invoke(main, ["fs", *map(str, arguments)], input=stdin, catch_exceptions=False)
-    assert result.exit_code == exits, result.output
+    assert exits in (None, result.exit_code), result.output
     return result
 
 

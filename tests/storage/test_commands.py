@@ -155,6 +155,8 @@ def test_append_makes_the_file_and_adds_to_it(top):
         (["cat", "{top}"], "is a folder"),
         (["cat", "{top}/no*"], "nothing matches"),
         (["append", "{top}"], "is a folder"),
+        (["append", "{top}/new/"], "names a folder"),
+        (["put", "", "{top}"], "empty"),
         (["mv", "{top}", "{top}/inside"], "itself"),
         (["rm", "-r", ""], "empty"),
         (["rm", "-r", "/"], "cannot be"),

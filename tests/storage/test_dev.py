@@ -64,7 +64,7 @@ def test_dev_keeps_its_files_and_options_and_leaves_no_process_however_it_ends(f
 
 
 def test_dev_says_why_it_cannot_start(folder):
-    assert refusal(folder, "--chunk-size", "big")[0] == 2
+    assert refusal(folder, "--chunk-size", "big")[0] == refusal(folder, "--chunk-size", "8Gi")[0] == 2
     (folder / "chunkserver-0").mkdir(parents=True)
     (folder / "chunkserver-0/volume.json").write_text('{"kubereduce_volume": 2}')
     code, message = refusal(folder, "--chunkservers", "1")

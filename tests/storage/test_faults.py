@@ -131,8 +131,7 @@ def test_damaged_copies_are_read_round_and_replaced(own_cluster):
             until(lambda: is_whole(cluster))
 
 
-def test_damage_to_every_copy_gives_the_right_bytes_or_an_error(own_cluster, tmp_path, monkeypatch):
-    monkeypatch.setenv("KUBEREDUCE_DFS_PATIENCE", "5")
+def test_damage_to_every_copy_gives_the_right_bytes_or_an_error(own_cluster, tmp_path):
     data = noise(CHUNK)
     with own_cluster(chunkservers=3) as cluster:
         fs("put", "-", "/apart", stdin=data)
@@ -145,9 +144,13 @@ def test_damage_to_every_copy_gives_the_right_bytes_or_an_error(own_cluster, tmp
         assert fs("cat", "/apart").stdout_bytes == data
         assert "DAMAGED /lost" in fs("fsck", "--verify", "/lost", exits=1).stdout
         until(lambda: cluster.health().corrupt_copies >= 3)
-        assert "/lost: no copy of byte" in fs("get", "/lost", tmp_path / "out/lost", exits=1).stderr
+        error = fs("get", "/lost", tmp_path / "out/lost", exits=1).stderr
+        assert "/lost: no copy of byte 65,536" in error
+        assert error.count("fails its checksum") == 3
+        assert fsspec.filesystem("dfs").cat_file("/lost", 2 * BLOCK) == data[2 * BLOCK :]
         assert tree(tmp_path / "out") == {}
         assert len(chunk_files(cluster, f"{lost[0].name}*")) == 3
+        until(lambda: fs("fsck", "--verify", "/apart", exits=None).exit_code == 0)
 
 
 def test_the_scrubber_finds_what_nobody_reads_and_a_failing_disk_gets_no_chunks(own_cluster, monkeypatch):

@@ -197,10 +197,10 @@ class ChunkStore:
 
     def _open(self, chunk: ChunkId) -> ChunkFile:
         good, corrupt = self._paths(chunk)
-        try:
-            return ChunkFile(chunk, good)
-        except FileNotFoundError:
-            return ChunkFile(chunk, corrupt)
+        for path in (good, corrupt):
+            with suppress(FileNotFoundError):
+                return ChunkFile(chunk, path)
+        return ChunkFile(chunk, good)  # a repair may have come between the two
 
     def _account(self, chunk: ChunkId, size: int) -> None:
         self._used += size - self._sizes.pop(chunk, 0)

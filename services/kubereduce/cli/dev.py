@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kubereduce.errors import KubereduceError
+from kubereduce.errors import KubereduceError, OptionError
 from kubereduce.names import DEV_VARIABLE
-from kubereduce.sizes import parse_size
+from kubereduce.sizes import GIB, parse_size
 
 if TYPE_CHECKING:
     from kubereduce.dev import DevCluster
@@ -39,8 +39,8 @@ def command(folder: Path, chunkservers: int | None, racks: int | None, chunk_siz
     """
     from kubereduce.dev import DevCluster, Settings
 
-    if chunk_size is not None:
-        parse_size(chunk_size)
+    if chunk_size is not None and parse_size(chunk_size) > GIB:
+        raise OptionError("--chunk-size may be at most 1Gi, since a writer holds two chunks in memory")
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, signal.default_int_handler)

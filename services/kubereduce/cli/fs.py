@@ -127,6 +127,7 @@ def append() -> None:
 @_subcommand("fs_names")
 @_paths_or_root
 @click.option("-r", "-R", "--recursive", is_flag=True, help="List folders within too.")
+@click.option("-l", is_flag=True, hidden=True, expose_value=False)
 @click.option("--trash", is_flag=True, help="List what was removed from there and can be brought back.")
 @_json
 def ls() -> None:

@@ -7,7 +7,7 @@ from glob import has_magic
 from itertools import takewhile
 
 from kubereduce.dfs.client.session import Client, existing
-from kubereduce.dfs.errors import InvalidRequest, NotAFolder, NotFound
+from kubereduce.dfs.errors import InvalidRequest, IsAFolder, NotAFolder, NotFound
 from kubereduce.dfs.messages import Entry
 from kubereduce.dfs.paths import join, normalize, parse
 
@@ -16,6 +16,12 @@ def dfs_path(typed: str) -> str:
     if not typed:  # an unset shell variable must not mean the root
         raise InvalidRequest("a path may not be empty")
     return normalize(typed.removeprefix("dfs://"))
+
+
+def file_path(typed: str) -> str:
+    if typed.endswith("/"):
+        raise IsAFolder(f"{typed} names a folder, and standard input needs a file's name")
+    return dfs_path(typed)
 
 
 def matching(client: Client, typed: Sequence[str], missing_ok: bool = False) -> list[Entry]:

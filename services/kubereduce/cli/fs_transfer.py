@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from kubereduce.cli.fs_paths import dfs_path, dfs_targets, matching, targets, with_chunks
+from kubereduce.cli.fs_paths import dfs_path, dfs_targets, file_path, matching, targets, with_chunks
 from kubereduce.dfs.client import transfer
 from kubereduce.dfs.client.session import Client
 from kubereduce.dfs.client.writing import Upload
@@ -20,8 +20,10 @@ from kubereduce.dfs.messages import Entry, NewFile
 def put(client: Client, sources: Sequence[str], target: str, overwrite: bool) -> None:
     with suggesting_overwrite():
         if list(sources) == ["-"]:
-            _put_input(client, dfs_path(target), overwrite)
+            _put_input(client, file_path(target), overwrite)
             return
+        if "" in sources:
+            raise InvalidRequest("a path may not be empty")
         kinds = [(source, Path(source).is_dir()) for source in sources]
         files: list[tuple[str, str]] = []
         folders: list[str] = []
@@ -70,7 +72,7 @@ def cat(client: Client, paths: Sequence[str]) -> None:
 
 
 def append(client: Client, path: str) -> None:
-    path = dfs_path(path)
+    path = file_path(path)
     transfer.check_targets(client, [path], overwrite=True)
     with Upload(client) as upload:
         upload.append(path, transfer.store_stream(upload, sys.stdin.buffer))

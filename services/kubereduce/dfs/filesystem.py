@@ -1,7 +1,6 @@
 """`dfs://` as an fsspec file system, which is how jobs, pandas, pyarrow, DuckDB and Dask reach it."""
 
 import os
-import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -15,12 +14,11 @@ from fsspec.compression import compr
 from fsspec.core import get_compression
 from fsspec.utils import isfilelike, stringify_path
 
-from kubereduce import names
-from kubereduce.connect import connect
 from kubereduce.dfs.client import transfer
 from kubereduce.dfs.client.handles import CompressedWriter, ReadHandle, WriteHandle
 from kubereduce.dfs.client.reading import FileReader, read_ranges
 from kubereduce.dfs.client.session import Client, Unavailable, existing
+from kubereduce.dfs.client.shared import shared_client
 from kubereduce.dfs.errors import DFSError, NotAFolder, NotFound
 from kubereduce.dfs.messages import Entry, MakeFolders, Rename
 from kubereduce.dfs.paths import normalize
@@ -30,10 +28,6 @@ Info = dict[str, Any]
 Pairs = list[tuple[str, str]]
 
 _WRITE_MODES = ("wb", "xb", "ab")
-
-# fsspec makes an instance for each thread; they share their connections.
-_clients: dict[tuple[str | None, ...], tuple[int, Client]] = {}
-_clients_lock = threading.Lock()
 
 
 def _info(entry: Entry) -> Info:
@@ -55,16 +49,7 @@ class DFSFileSystem(AbstractFileSystem):  # type: ignore[misc]
 
     @property
     def client(self) -> Client:
-        key = (self._cluster, self._namespace, os.environ.get(names.DEV_VARIABLE))
-        with _clients_lock:
-            if any(process != os.getpid() for process, _ in _clients.values()):
-                raise DFSError(
-                    "dfs:// cannot be used in a process that was forked after its parent used it; "
-                    'start processes with multiprocessing.get_context("spawn")'
-                )
-            if key not in _clients:
-                _clients[key] = os.getpid(), Client(connect(self._cluster, self._namespace))
-            return _clients[key][1]
+        return shared_client(self._cluster, self._namespace)
 
     @classmethod
     def _strip_protocol(cls, path: Any) -> Any:

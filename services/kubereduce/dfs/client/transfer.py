@@ -117,11 +117,13 @@ class _LocalRange:
         self._reported = 0
 
     def frames(self) -> Iterator[bytes]:
-        with open(self._path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs more than a small file)
+        with open(self._path, "rb") as file:  # noqa: PTH123 (a Path costs more than a small file)
+            file.seek(self._start)
+            buffer = memoryview(bytearray(min(FRAME, self.size)))
             for offset in range(0, self.size, FRAME):
                 wanted = min(FRAME, self.size - offset)
-                data = os.pread(file.fileno(), wanted, self._start + offset)
-                if len(data) < wanted or self._rewritten(os.fstat(file.fileno())):
+                data = buffer[:wanted]
+                if file.readinto(data) < wanted or self._rewritten(os.fstat(file.fileno())):
                     raise DFSError(f"{self._path} changed while it was being read")
                 if offset == self._reported:
                     self._reported += wanted
