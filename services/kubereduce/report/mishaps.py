@@ -42,7 +42,7 @@ def lost_workers(run: Run) -> Iterator[Finding]:
         f"and took the output of {counted(len(redone), 'finished task')}, "
         f"so {duration(wasted)} of work had to be done again.",
         "The result is not affected. `kubectl get events` tells an eviction from a failed node.",
-        wasted / run.slots,
+        wasted / max(1, min(run.slots, sum(w.slots for w in run.history.workers if w.lost is None))),
         redone + cut,
     )
 

@@ -27,6 +27,7 @@ _MOST_SHAPES = 1500  # more bars than this become one picture, with no gaps betw
 _MOST_NAMES = 32
 _LANE_INCHES, _MOST_INCHES = 0.34, 7.0
 _HALF_BAR = 0.4
+_LETTERS_ACROSS = 100
 
 
 class _Lanes:
@@ -137,7 +138,7 @@ def _shade_absences(axes: Axes, run: Run, lanes: _Lanes) -> None:
         edges, middle = (band.start - 0.5, band.stop - 0.5), (band.start + band.stop - 1) / 2
         absences = [(0.0, worker.joined - origin, "not started yet", GREY)]
         if worker.lost is not None:
-            absences.append((worker.lost - origin, run.seconds, "worker gone", RED))
+            absences.append((worker.lost - origin, run.seconds, "this worker was lost", RED))
         for start, end, words, colour in absences:
             axes.fill_betweenx(edges, start, end, color=colour, alpha=0.13, linewidth=0)
             if end - start > 0.12 * run.seconds and len(lanes.bands) <= _MOST_NAMES:
@@ -145,18 +146,17 @@ def _shade_absences(axes: Axes, run: Run, lanes: _Lanes) -> None:
 
 
 def _point_at_causes(axes: Axes, run: Run, lanes: _Lanes, findings: list[Finding]) -> None:
-    """Each finding's number and title, on the longest of its attempts."""
+    """Each finding's number on the longest of its attempts, with its title where that hides no other."""
     for number, finding in enumerate(findings, 1):
         if not finding.spans:
             continue
         span = max(finding.spans, key=lambda span: span.seconds)
-        middle = (span.start + span.end) / 2
-        share = middle / max(run.seconds, 0.001)
+        title = f"{number}. {finding.title}"
         axes.text(
-            middle,
+            (span.start + span.end) / 2,
             lanes.of(span),
-            f"{number}. {finding.title}",
-            ha="left" if share < 0.08 else "right" if share > 0.92 else "center",
+            title if len(title) * run.seconds < _LETTERS_ACROSS * span.seconds else str(number),
+            ha="center",
             va="center",
             color="white",
             fontweight="bold",
