@@ -28,7 +28,7 @@ class ApiError(Exception):
     pass
 
 
-def wait_for(what, check, seconds=WAIT_SECONDS, pause=0.3):
+def wait_for(what, check, seconds=WAIT_SECONDS, pause=0.5):
     """Returns the first true result of `check`."""
     deadline = time.monotonic() + seconds
     while not (result := check()):
@@ -50,6 +50,10 @@ def _run(command, check=True, text=True, **options):
     done = subprocess.run([str(word) for word in command], capture_output=True, text=text, **options)
     assert not check or done.returncode == 0, f"{command} exited {done.returncode}:\n{done.stderr}"
     return done
+
+
+def _is_ready(pod):
+    return "deletionTimestamp" not in pod["metadata"] and condition(pod, "Ready").get("status") == "True"
 
 
 def _resource(kind, name, spec):
@@ -166,7 +170,11 @@ class Site:
         def healthy():
             cluster = self.get(f"dfsclusters/{name}")
             settled = condition(cluster, "Progressing").get("status") == "False"
-            return settled and cluster["status"]["health"] == "Healthy" and cluster
+            if not settled or cluster["status"]["health"] != "Healthy":
+                return None
+            # The status may be older than the last thing that a test broke.
+            pods = [pod for part in ("operator", "master", "chunkserver") for pod in self.pods(part)]
+            return all(map(_is_ready, pods)) and cluster
 
         return wait_for(f"{name} to be healthy", healthy)
 

@@ -44,7 +44,7 @@ def test_a_job_outlives_its_pods_the_operator_a_suspension_and_a_sidecar(site, e
     sidecar = {"name": "sidecar", "image": site.image, "command": ["sleep", "infinity"]}
     template = {"spec": {"containers": [sidecar], "terminationGracePeriodSeconds": 1}}
     [first] = start_held(site, name, TEXT, workers=1, maxAttempts=1, podTemplate=template)
-    assert site.get(f"pods/{first}")["metadata"]["labels"]["kubereduce.dev/rack"]
+    wait_for("its rack", lambda: "kubereduce.dev/rack" in site.get(f"pods/{first}")["metadata"]["labels"])
 
     site.request(
         "POST",
@@ -89,7 +89,7 @@ def test_each_mistake_gives_one_clear_message_and_leaves_nothing(site, expected)
     wait_for("all pods to go", lambda: not site.pods("worker"))
     wait_no_scratch(site, *jobs)
     assert "about to divide" in site.kubereduce("job", "logs", "raises").stdout
-    assert "raises" not in site.kubereduce("fs", "ls", "/out", check=False).stdout
+    assert site.kubereduce("fs", "stat", "/out/raises", check=False).returncode == 1
 
 
 def test_what_stops_a_start_is_in_a_condition_until_it_is_mended_or_the_deadline_passes(site, expected):

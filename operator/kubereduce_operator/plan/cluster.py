@@ -46,8 +46,8 @@ def _changes(seen: ObservedCluster, now: datetime) -> list[Action]:
     for group in seen.groups:
         actions += _apply(statefulsets.service(seen, group), seen.services)
         actions += _apply(disruptions.budget(seen, group, now), seen.budgets)
-    for pod in names.master_pods(seen.cluster.name, masters.size):
-        actions += _apply(statefulsets.master_service(seen, masters, pod), seen.services)
+    for name in names.master_pods(seen.cluster.name, masters.size):
+        actions += _apply(statefulsets.master_service(seen, masters, name), seen.services)
     # The volume goes first: one that stayed would bring its server back.
     for claim in chunkservers.claims:
         if claim.name == f"data-{leaving}" and not claim.deleting:

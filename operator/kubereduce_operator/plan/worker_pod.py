@@ -9,7 +9,7 @@ from kubereduce_operator.objects import Cluster, Job, Manifest, Node
 from kubereduce_operator.plan import guard, pods
 
 _WORK_FOLDER = "/work"
-_SUPERVISOR_MIB = 256
+_PROCESS_MIB, _SUPERVISOR_MIB = 256, 128
 # Small enough that a few workers fit beside a default cluster on a small minikube.
 _DEFAULT_CPU = "100m"
 
@@ -29,9 +29,11 @@ def worker_template(job: Job, cluster: Cluster, image: pods.Image) -> Manifest:
     """Raises BadTemplate."""
     spec = job.spec
     budget_mib = -(-processes(spec) * spec.memory_bytes // MIB)
+    # What the supervisor allows each task in a local run too, so that a job that passes there passes here.
+    limit_mib = 2 * budget_mib + processes(spec) * _PROCESS_MIB + _SUPERVISOR_MIB
     defaults = Resources(
-        requests={"cpu": _DEFAULT_CPU, "memory": f"{max(budget_mib // 2, _SUPERVISOR_MIB)}Mi"},
-        limits={"memory": f"{budget_mib + _SUPERVISOR_MIB}Mi"},
+        requests={"cpu": _DEFAULT_CPU, "memory": f"{max(budget_mib // 2, _PROCESS_MIB)}Mi"},
+        limits={"memory": f"{limit_mib}Mi"},
     )
     told = {
         "KUBEREDUCE_JOB": job.metadata.uid,
