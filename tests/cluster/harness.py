@@ -39,7 +39,7 @@ class Operator:
         self.master = Connection([self.places.address("master")], self.places.credentials(Role.OPERATOR))
         self.jobs, self.workers = [], []
 
-    def apply(self, python, inputs, output, *, slots=1, requirements="", **fields):
+    def apply(self, python, inputs, output, /, *, slots=1, requirements="", **fields):
         spec = {
             "input": {"paths": inputs},
             "output": {"path": output},

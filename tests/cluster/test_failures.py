@@ -49,10 +49,10 @@ def test_random_keys_count_once_when_a_worker_dies_after_one_reducer(operator, d
     assert [each.index for each in job.attempts("reduce", "superseded")] == [0]
 
 
-def test_a_paused_attempt_that_wakes_after_its_backup_won_changes_nothing(operator, dfs, dfs_folder, gates):
+def test_a_paused_attempt_that_wakes_after_another_won_changes_nothing(operator, dfs, dfs_folder, gates):
     code = """
     def mapper(offset, line):
-        if POD == "a" and task.path.endswith("in.txt") and int(line) >= 1100:
+        if POD == "a" and int(line) >= 1100:
             gate("slow")
         task.count("mapped")
         yield line, None
@@ -60,10 +60,9 @@ def test_a_paused_attempt_that_wakes_after_its_backup_won_changes_nothing(operat
     job = apply_to_numbers(operator, dfs, dfs_folder, gates, code)
     slow = job.worker("a")
     gates.reached("slow")
-    quick = job.worker("b")
-    job.until(lambda status: status.workers == ["a", "b"], "the second worker")
     slow.pause()
     gates.open("slow")
+    quick = job.worker("b")
 
     status = job.completes()
     slow.resume()

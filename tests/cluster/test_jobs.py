@@ -26,7 +26,7 @@ reducer = Sum
 """
 
 
-def test_word_count_is_shuffled_between_workers_and_read_near_its_data(operator, dfs, dfs_folder, tmp_path):
+def test_word_count_is_shuffled_and_read_near_its_data(operator, dfs, dfs_folder, gates, tmp_path):
     rng = random.Random(1)
     lines = [" ".join(f"w{rng.randrange(5000)}" for _ in range(10)) for _ in range(30_000)]
     text = "\n".join(lines).encode()
@@ -34,10 +34,12 @@ def test_word_count_is_shuffled_between_workers_and_read_near_its_data(operator,
     holdings = operator.master.call(jobs.LOCATE_INPUT, jobs.LocateInput([f"{dfs_folder}/in", "s3://b/k"]))
     assert sum(holding.size for holding in holdings.holdings) == len(text)
 
-    job = operator.apply(
-        WORD_COUNT, [f"{dfs_folder}/in"], f"{dfs_folder}/out", slots=2, reducers=3, splitSize="256Ki"
-    )
+    code = gates.code('gate("both")' + WORD_COUNT)
+    fields = {"reducers": 3, "splitSize": "256Ki", "params": gates.params}
+    job = operator.apply(code, [f"{dfs_folder}/in"], f"{dfs_folder}/out", slots=2, **fields)
     workers = [job.worker("a", "node-0"), job.worker("b", "node-1")]
+    job.until(lambda status: status.workers == ["a", "b"], "both workers")
+    gates.open("both")
     status = job.completes()
 
     expected = Counter(text.decode().split())

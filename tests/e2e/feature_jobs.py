@@ -107,6 +107,24 @@ def mapper(offset, line):
 
 reducer = Count
 """
+MRJOB = """
+from mrjob.job import MRJob
+
+class LongWords(MRJob):
+    def configure_args(self):
+        super().configure_args()
+        self.add_passthru_arg("--least", type=int)
+
+    def mapper(self, _, line):
+        self.increment_counter("read", "lines")
+        yield from ((word, 1) for word in line.split() if len(word) >= self.options.least)
+
+    def reducer(self, word, counts):
+        yield word, sum(counts)
+
+if __name__ == "__main__":
+    LongWords.run()
+"""
 
 FEATURES = [
     Feature(
@@ -135,6 +153,18 @@ FEATURES = [
     ),
     Feature("pairs", PAIRS, ["pairs"], {"format": "pairs", "output_format": "jsonl", "overwrite": True}),
     Feature("bytes", BYTES, ["saved by Excel.CSV"], {"format": "bytes", "memory": "128Mi"}),
+    Feature("mrjob", MRJOB, ["small"], {"args": ["--least", "4"]}),
+    Feature(
+        "streaming",
+        None,
+        ["small"],
+        {
+            "mapper": "./words.sh",
+            "reducer": "uniq -c",
+            "files": ["words.sh"],
+            "settings": {"mapreduce.job.reduces": "2"},
+        },
+    ),
 ]
 
 
@@ -160,11 +190,13 @@ def write_inputs(folder):
             "A title\r\ncity;price\r\n" + "".join(f"{chance.choice(cities)};{n}\r\n" for n in range(500))
         ).encode("cp1252"),
         "helpers/naming.py": b"def last_name(path):\n    return path.rpartition('/')[2]\n",
+        "words.sh": b"#!/bin/sh\ntr -s ' \\r' '\\n'\n",
         "side.txt": b"from the side",
     }
     files |= {f"small/{number}.txt": text(number % 4) for number in range(30)}
     for name, data in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
+    (folder / "words.sh").chmod(0o755)
     ages = pa.table({"id": range(50), "age": range(20, 70)})
     pq.write_table(ages, folder / "tables/ages.parquet", row_group_size=10)

@@ -18,31 +18,33 @@ def camel(name):
 def manifest_of(feature, root):
     fields = {camel(name): value for name, value in feature.options.items()}
     paths = [f"{root}/in/{path}" for path in feature.paths]
+    commands = {role: fields.pop(role) for role in ("mapper", "reducer") if role in fields}
     return {
         "input": {"paths": paths, "format": fields.pop("format", "text")},
         "output": {"path": f"{root}/out/{feature.name}", "format": fields.pop("outputFormat", "text")},
-        "code": {"python": feature.code},
+        "code": {"python": feature.code} if feature.code else {"streaming": commands},
         **fields,
         "files": [f"{root}/in/{path}" for path in fields.get("files", [])],
     }
 
 
 def run_locally(feature, folder):
-    job = folder / f"{feature.name}.py"
-    job.write_text(feature.code, encoding="utf-8")
+    job = feature.code and folder / f"{feature.name}_job.py"
+    if job:
+        job.write_text(feature.code, encoding="utf-8")
     inputs = folder / "in"
     options = feature.options | {"files": [inputs / path for path in feature.options.get("files", [])]}
     return run(job, [inputs / path for path in feature.paths], folder / "local" / feature.name, **options)
 
 
 def content(folder, feature):
-    """What must be the same: the order of pairs only where the job asks for one."""
+    """What must be the same: the order of pairs only in the job that asks for total order."""
     assert (folder / "_SUCCESS").exists()
     output_format = feature.options.get("output_format", "text")
     if output_format == "parquet":
         return pq.read_table(folder).sort_by("key").to_pylist()
     pairs = list(read_pairs(str(folder), output_format))
-    return pairs if "total_order" in feature.code else sorted(pairs, key=repr)
+    return pairs if feature.name == "text-steps" else sorted(pairs, key=repr)
 
 
 def test_every_format_and_feature_gives_the_same_output_as_locally(site, tmp_path):
