@@ -6,6 +6,7 @@ python benchmarks/dfs.py memory [--size 10G]
 """
 
 import filecmp
+import hashlib
 import os
 import resource
 import shutil
@@ -173,6 +174,11 @@ def small(files: int, size: int, folder: Path | None) -> None:
         assert len(same) == files
 
 
+def digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
 def peak_bytes(pid: int) -> int:
     status = Path(f"/proc/{pid}/status").read_text()
     return int(status.partition("VmHWM:")[2].split()[0]) * 1024 if "VmHWM:" in status else 0
@@ -191,22 +197,20 @@ def client_peak(*arguments: object, stdin: Path = Path(os.devnull)) -> int:
 
 
 @main.command()
-@click.option("--size", type=parse_size, default="10G", help="The disk needs five times this much.")
+@click.option("--size", type=parse_size, default="10G", help="The disk needs four times this much.")
 @folder_option
 def memory(size: int, folder: Path | None) -> None:
     """Peak resident memory while a file is put and read, beside that for a tenth of it."""
     print("| file | fs put | fs get | fs cat | fs put - | largest chunkserver | master |\n|---|" + "--:|" * 6)
     for each in (size // 10, size):
         with file_system(folder) as (cluster, scratch):
-            local, back = scratch / "file", scratch / "back"
+            local = scratch / "file"
             make_file(local, each)
-            peaks = [
-                client_peak("put", local, "/f"),
-                client_peak("get", "/f", back),
-                client_peak("cat", "/f"),
-            ]
-            assert filecmp.cmp(local, back, shallow=False)
-            back.unlink()
+            before = digest(local)
+            peaks = [client_peak("put", local, "/f")]
+            local.unlink()
+            peaks += [client_peak("get", "/f", local), client_peak("cat", "/f")]
+            assert digest(local) == before
             command("rm", "--skip-trash", "/f")
             while cluster.health().used:
                 time.sleep(0.5)

@@ -113,6 +113,15 @@ def test_listings(top, books):
     assert fs("fsck", "--verify", top).stdout.endswith("No data is missing.\n")
 
 
+def test_listings_and_fsck_go_on_past_the_masters_pages(dfs, top):
+    fs("put", "-", f"{top}/0/f", stdin=bytes(10 * CHUNK))
+    dfs.snapshot([(f"{top}/0/f", f"{top}/0/{number}") for number in range(101)])
+    dfs.snapshot([(f"{top}/0", f"{top}/{number}") for number in range(1, 100)])
+    checked = fs_json("fsck", top)
+    assert (checked["files"], checked["chunks"], len(dfs.find(top))) == (10_200, 102_000, 10_200)
+    fs("rm", "-r", "--skip-trash", top)
+
+
 def test_mkdir_mv_cp_rm_and_undelete(top, books):
     fs("put", books, top)
     fs("mkdir", f"{top}/x/y")

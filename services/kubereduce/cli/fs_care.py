@@ -109,9 +109,9 @@ def _state(health: ServerHealth) -> str:
 def _check(client: Client, path: str) -> Checked:
     pages = [client.call(CHECK, Check(path))]
     while pages[-1].more:
-        pages.append(client.call(CHECK, Check(path, after=pages[-1].damaged[-1].path)))
+        pages.append(client.call(CHECK, Check(path, after=pages[-1].last)))
     counts = {name: sum(getattr(page, name) for page in pages) for name in _COUNTS}
-    return Checked(**counts, damaged=[file for page in pages for file in page.damaged], more=False)
+    return Checked(**counts, damaged=[file for page in pages for file in page.damaged], more=False, last="")
 
 
 def _verify(client: Client, path: str) -> dict[str, DamagedFile]:
