@@ -161,3 +161,9 @@ def test_a_command_that_stops_reading_is_noticed(tmp_path, capsys, data, mapper,
 )
 def test_no_pipe_stalls_a_command(streaming, mapper, output):
     assert streaming(MANY_LINES, mapper=mapper) == [output]
+
+
+def test_a_repeated_key_that_is_not_utf8_survives_combining_and_spills(streaming):
+    data = b"".join(b"\xff%d\t\xfe\n" % (i % 50) for i in range(20_000))
+    parts = streaming(data, mapper="cat", combiner="cat", reducer="cat", reducers=2, memory="1Mi")
+    assert sorted(b"".join(parts).splitlines()) == sorted(data.splitlines())

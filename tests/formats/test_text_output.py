@@ -130,7 +130,7 @@ def test_a_value_with_no_text_form_names_its_type_and_the_remedy(tmp_path):
 def test_ready_made_lines_are_written_unchanged(tmp_path):
     job = make_job(output=tmp_path / "out")
     with open_writer(job, "a", 0, final=True, raw_lines=True) as writer:
-        writer.write(pa.nulls(3), pa.array([b"a\tb\r", b"", b"\xff"]))
+        writer.write(pa.nulls(3), pa.array([b"a\tb\r\n", b"\n", b"\xff\n"]))
         publish(job, writer.finish())
     assert (tmp_path / "out/part-00000").read_bytes() == b"a\tb\r\n\n\xff\n"
 

@@ -23,6 +23,8 @@ _SHORT.maxstring = _SHORT.maxother = _SHORT.maxlong = 120
 
 
 def show_key(keys: Column, row: int) -> str:
+    if keys.type == pa.large_string():  # a Streaming job's may hold any bytes
+        return _SHORT.repr(keys.view(pa.large_binary())[row].as_py().decode(errors="surrogateescape"))
     return _SHORT.repr(columns.to_python(keys[row : row + 1])[0])
 
 

@@ -35,7 +35,7 @@ def json_lines(keys: Column, values: Column) -> pa.Array:
 
 
 def raw_lines(keys: Column, values: Column) -> pa.Array:
-    return joined(values.cast(pa.large_binary()), b"\n")
+    return values.cast(pa.large_binary())
 
 
 class LineWriter:

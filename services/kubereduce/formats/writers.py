@@ -39,7 +39,7 @@ class AttemptWriter:
 def open_writer(
     job: JobContext, attempt: str, index: int, final: bool, raw_lines: bool = False
 ) -> AttemptWriter:
-    """With `raw_lines`, text output is the values, each a line of bytes without its end; keys are ignored."""
+    """With `raw_lines`, text output is the values, each a line of bytes with its end; keys are ignored."""
     name = f"part-{index:05}"
     if not final:
         return AttemptWriter(PairsWriter(f"{job.scratch}/steps/{attempt}.pairs", name))

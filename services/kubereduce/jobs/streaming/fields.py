@@ -15,7 +15,7 @@ _LF = ord("\n")
 class Fields:
     """Where the lines and the separators are, in text that ends with a line feed."""
 
-    def __init__(self, text: bytes, separator: bytes = b"\n") -> None:
+    def __init__(self, text: bytes, separator: bytes) -> None:
         self._text, self._width = text, len(separator)
         marked = text.replace(separator, b"\n".ljust(self._width))
         self._marks = np.flatnonzero(np.frombuffer(marked, np.uint8) == _LF)
@@ -26,7 +26,8 @@ class Fields:
 
     def end_of(self, field: int) -> Offsets:
         """The end of the line, where it has no such field."""
-        return self._marks.take(np.minimum(self._first_marks + (field - 1), self._last_marks))
+        ends: Offsets = self._marks.take(np.minimum(self._first_marks + (field - 1), self._last_marks))
+        return ends
 
     def start_of(self, field: int) -> Offsets:
         """Past the end of the line, where it has no such field."""
@@ -51,9 +52,8 @@ class Fields:
 
 
 def lines_of(text: bytes) -> Column:
-    """Without their line feeds."""
-    fields = Fields(text)
-    return fields.between(fields.starts, fields.ends)
+    """With their line feeds."""
+    return arrays.binaries(text, np.append(0, np.flatnonzero(np.frombuffer(text, np.uint8) == _LF) + 1))
 
 
 def split(text: bytes, cut: Cut, joiner: bytes, always_join: bool = False) -> tuple[Column, Column]:

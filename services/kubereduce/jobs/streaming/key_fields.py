@@ -6,6 +6,7 @@ The engine sorts by key alone, so under a comparator a key is a tuple: a rank fo
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from kubereduce import columns
@@ -23,13 +24,13 @@ _MISSING, _NEGATIVE, _OTHER = b"", b"1", b"2"  # a rank's first byte
 
 def sortable(keys: Column, specs: Sequence[KeySpec], separator: bytes) -> Column:
     if not specs:
-        return keys
+        return keys.view(pa.large_string())  # UTF-8 or not: the engine sorts strings without copying them
     fields = Fields(text_of(keys, b"\n"), separator)
     return columns.tuples([*(_ranks(fields, spec) for spec in specs), keys])
 
 
 def key_text(keys: Column) -> Column:
-    return keys.flatten()[-1] if columns.holds_tuples(keys) else keys
+    return keys.flatten()[-1] if columns.holds_tuples(keys) else keys.view(pa.large_binary())
 
 
 def _ranks(fields: Fields, spec: KeySpec) -> Column:

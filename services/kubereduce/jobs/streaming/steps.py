@@ -98,7 +98,8 @@ class _Functions:
 
     def _map(self, tables: Iterator[pa.Table]) -> Iterator[bytes]:
         if self._number > 1:
-            yield from self._run("mapper", self._stage.mapper, map(_input_text, tables))
+            lines = (table["value"].chunk(0) for table in tables)
+            yield from self._run("mapper", self._stage.mapper, map(_contents, lines))
             return
         # A command learns its file from its environment, so each file needs a process of its own.
         for path, of_file in groupby(tables, lambda _: str(task.path)):
@@ -164,10 +165,10 @@ class _Functions:
     def _output(self, text: bytes, cut: Cut | None) -> Arrays:
         if cut and cut.separator != self._settings.output_separator:
             text = text_of(*split(text, cut, self._settings.output_separator))
-        lines = lines_of(text)
         if self._parse is None:
+            lines = lines_of(text)
             return pa.nulls(len(lines)), lines
-        keys, values = zip(*map(self._parse, lines.to_pylist()), strict=True)
+        keys, values = zip(*map(self._parse, text[:-1].split(b"\n")), strict=True)
         return keys, values
 
 
@@ -178,13 +179,14 @@ def _in_bulk(
 
 
 def _input_text(table: pa.Table) -> bytes:
-    """Lines are the last column, both of a file and of an earlier step."""
-    return text_of(table.columns[-1].chunk(0).cast(pa.large_binary()), b"\n")
+    return text_of(table["line"].chunk(0).cast(pa.large_binary()), b"\n")
 
 
 def _grouped_lines(table: pa.Table) -> Column:
     keys, rests = key_fields.key_text(table["key"].chunk(0)), table["values"].chunk(0)
-    return joined(keys.take(pc.list_parent_indices(rests)), rests.flatten())
+    if len(values := rests.flatten()) > len(keys):
+        keys = keys.take(pc.list_parent_indices(rests))
+    return joined(keys, values)
 
 
 def _contents(lines: Column) -> bytes:
