@@ -71,7 +71,6 @@ def test_a_reducers_error_names_the_step_and_the_key(job):
         ("sort_values = lambda value: {}", "cannot be of type dict"),
         ("@batch\ndef mapper(t):\n    return t['line'], [1]", "got 3 keys but 1 values"),
         ("@batch\ndef mapper(t):\n    return t", "expected two arrays"),
-        ("combiner = Sum", "needs a reducer"),
         ("combiner = Sum\nreducer = Mean", "combine by themselves"),
         ("mapper = 3", "The mapper must be a function"),
         ("steps = [print]", "list of one or more kubereduce.Step"),

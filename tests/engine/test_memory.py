@@ -70,3 +70,16 @@ def test_thousands_of_spills_merge_with_few_descriptors(measured):
     """
     lines, _ = measured(source, 2100, "--memory", "32Ki", descriptors=64)
     assert lines == [f"{key}\t1" for key in range(2100)]
+
+
+def test_large_values_after_small_ones_stay_inside_the_limit(measured):
+    source = """
+        from kubereduce import Count
+        def mapper(offset, line):
+            yield from (("key", "small") for _ in range(20_000))
+            yield from (("key", f"{i:030000}") for i in range(8000))
+        reducer = Count
+    """
+    lines, mebibytes = measured(source, 1, "--memory", f"{MEMORY_MIB}Mi")
+    assert lines == ["key\t28000"]
+    assert mebibytes < MEMORY_MIB

@@ -178,3 +178,9 @@ def test_a_partial_function_keeps_its_style(job):
         mapper = functools.partial(column, name="line")
     """
     assert list(job(source)) == [(0, "x")]
+
+
+@pytest.mark.parametrize("rest", ["", "sort_values = True"])
+def test_a_step_with_no_reducer_never_runs_its_combiner(job, rest):
+    source = f"{WORDS}combiner = Sum\n{rest}"
+    assert list(job(source, "a a a a a\n")) == [("a", 1)] * 5

@@ -86,3 +86,23 @@ def test_a_pandas_timestamp_is_the_key_that_its_datetime_is(job):
         reducer = Sum
     """
     assert list(job(source)) == [(datetime(2026, 1, 2, tzinfo=UTC), 2)]
+
+
+def test_arrow_scalars_count_as_their_values(job):
+    source = """
+        import pyarrow.compute as pc
+        mapper = batch(lambda table: ([table["line"][0]], [pc.sum(table["offset"])]))
+        reducer = Sum
+    """
+    assert list(job(source, "a\nb\nc\n")) == [("a", 6)]
+
+
+@pytest.mark.parametrize("empty", ["table[:0]", "table.filter([False])['line']", "[]"])
+def test_a_batch_function_may_keep_nothing(job, empty):
+    assert list(job(f"mapper = batch(lambda table: ({empty}, {empty}))")) == []
+
+
+@pytest.mark.parametrize("lone", ["None", "1"])
+def test_one_value_in_place_of_an_array_is_named(job, lone):
+    with pytest.raises(JobFailed, match="array or a list, not a"):
+        job(f"mapper = batch(lambda table: (table['line'], {lone}))")

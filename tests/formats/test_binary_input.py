@@ -66,3 +66,11 @@ def test_pairs_pass_between_steps_at_any_split_size(tmp_path):
         splits = splits_of_parts(parts, size)
         found = [block.records() for split in splits for block in read_split(split, job.spec, 99, refuse)]
         assert found == [([number], ["x" * number]) for number in range(5)]
+
+
+def test_parquet_blocks_are_sized_by_their_decoded_rows(tmp_path):
+    texts = pa.DictionaryArray.from_arrays([0, 1] * 20_000, ["a" * 300, "b" * 300])
+    pq.write_table(pa.table({"text": texts}), path := tmp_path / "a.parquet", store_schema=False)
+    sizes = [block.table().nbytes for block in blocks(path, "parquet", block_bytes=10**6)]
+    assert sum(sizes) > 300 * 40_000
+    assert 0.9 * 10**6 < max(sizes) < 1.1 * 10**6

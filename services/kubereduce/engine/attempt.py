@@ -42,9 +42,9 @@ class Attempt:
         ) as writer:
             pieces = (piece for batch in batches for piece in batch.cut(self.budget.frame_bytes))
             for batch in gathered(pieces, self.budget.frame_bytes // 2):
-                pairs = batch.pairs()
-                writer.write(pairs.keys, pairs.values)
-                self.stats.records_out += len(pairs)
+                for pairs in batch.pairs(self.budget.frame_bytes):
+                    writer.write(pairs.keys, pairs.values)
+                    self.stats.records_out += len(pairs)
             parts = writer.finish()
         self.stats.bytes_out = sum(part.size for part in parts)
         if final:

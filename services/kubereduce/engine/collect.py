@@ -20,6 +20,7 @@ from kubereduce.engine.groups import Groups
 IMMUTABLE = frozenset({str, bytes, int, float, bool, date, datetime, NoneType})
 _PICKLED = object()  # stands among the values for the next of the pickles
 _FIRST_PAIRS, _MAX_PAIRS = 16, 8192
+_PAIRS_A_GLANCE, _OVERSHOOT = 512, 32
 
 
 class Collector:
@@ -41,18 +42,26 @@ class Collector:
         keys: list[Any] = []
         values: list[Any] = []
         pickles: list[bytes] = []
-        usual_type, type_of, dumps = self._usual_type, type, pickle.dumps
-        for pair in islice(pairs, self._limit):
-            match pair:
-                case (key, value):
-                    keys.append(key)
-                    if type_of(value) is usual_type:
-                        values.append(value)
-                    else:  # it may be mutable, so capture it now
-                        pickles.append(dumps(value, 5))
-                        values.append(_PICKLED)
-                case _:
-                    raise not_a_pair(pair)
+        usual_type, type_of, dumps, size_of = self._usual_type, type, pickle.dumps, sys.getsizeof
+        while len(keys) < self._limit:
+            due = min(len(keys) + _PAIRS_A_GLANCE, self._limit)
+            for pair in islice(pairs, due - len(keys)):
+                match pair:
+                    case (key, value):
+                        keys.append(key)
+                        if type_of(value) is usual_type:
+                            values.append(value)
+                        else:  # it may be mutable, so capture it now
+                            pickles.append(dumps(value, 5))
+                            values.append(_PICKLED)
+                    case _:
+                        raise not_a_pair(pair)
+            if len(keys) < due:
+                break
+            # The limit comes from earlier pairs, and these may be far larger.
+            last_bytes = size_of(key) + size_of(pickles[-1] if values[-1] is _PICKLED else value)
+            if last_bytes * len(keys) > _OVERSHOOT * self._batch_bytes:
+                break
         if not keys:
             return None
         self._usual_type = type(value) if type(value) in IMMUTABLE else None
@@ -79,13 +88,13 @@ def from_arrays(result: Any) -> Groups | None:
         case None:
             return None
         case (keys, values):
-            if len(keys) != len(values):
-                raise ValueError(f"got {len(keys)} keys but {len(values)} values")
+            keys, values = _arrow_or_list(keys), _arrow_or_list(values)
         case _:
             raise TypeError(f"expected two arrays, (keys, values), but got a {type(result).__name__}")
+    if len(keys) != len(values):
+        raise ValueError(f"got {len(keys)} keys but {len(values)} values")
     if not len(keys):
         return None
-    keys, values = _arrow_or_list(keys), _arrow_or_list(values)
     return Groups(
         key_rule.from_python(keys) if isinstance(keys, list) else key_rule.from_arrow(keys),
         columns.from_python(values) if isinstance(values, list) else values,
@@ -98,15 +107,17 @@ def _arrow_or_list(array: Any) -> Any:
     elif pandas := sys.modules.get("pandas"):
         array = _from_pandas(array, pandas)
     if isinstance(array, pa.Table | pa.RecordBatch):
-        array = array.to_struct_array()
+        array = array.to_struct_array() if len(array) else []
     if isinstance(array, pa.ChunkedArray):
-        chunks = [_widened(chunk) for chunk in array.chunks]
+        chunks = [_widened(chunk) for chunk in array.chunks] or [pa.nulls(0)]
         return chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
     if isinstance(array, pa.Array):
         return _widened(array)
     if isinstance(array, list | tuple | range):
+        if any(issubclass(kind, pa.Scalar) for kind in set(map(type, array))):  # such as `pc.sum` gives
+            return [item.as_py() if isinstance(item, pa.Scalar) else item for item in array]
         return list(array)
-    if not hasattr(array, "__array__"):
+    if not hasattr(array, "__array__") or isinstance(array, np.generic):
         raise TypeError(
             f"expected an Arrow, NumPy, pandas or Polars array or a list, not a {type(array).__name__}"
         )

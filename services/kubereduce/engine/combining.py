@@ -23,7 +23,8 @@ class Combiner:
     def __init__(self, step: Step, name_of: Callable[[str], str], budget: Budget) -> None:
         self._step, self._name_of, self._budget = step, name_of, budget
         self._final = step.reducer if isinstance(step.reducer, Aggregate) else None
-        combiner = step.combiner or self._final
+        # With no reducer to finish its work, the output would depend on how often a combiner ran.
+        combiner = (step.combiner or self._final) if step.reducer else None
         self._aggregate = combiner if isinstance(combiner, Aggregate) else None
         name = name_of("combiner")
         self._call = Call(combiner, name, budget.objects_bytes, _keeping_key) if callable(combiner) else None
@@ -41,8 +42,8 @@ class Combiner:
         if not self._call:
             return grouping.unordered(codes).gather(pairs)
         if self._step.sort_values:  # the reducer's own function may be the combiner, and count on the order
-            name, limit_bytes = self._name_of("sort_values"), self._budget.objects_bytes
-            ranked = concat(list(sorted_values.with_ranks([pairs], self._step, name, limit_bytes)))
+            name = self._name_of("sort_values")
+            ranked = concat(list(sorted_values.with_ranks([pairs], self._step, name, self._budget)))
             return self._combine(self._call, sorted_values.without_ranks(grouping.sort(ranked)))
         group = grouping.ordered if self._call.style else grouping.unordered
         return self._combine(self._call, group(codes).gather(pairs))
@@ -51,7 +52,7 @@ class Combiner:
         results = []
         if len(groups) > _ALWAYS_COMBINED_KEYS:
             alone = np.diff(groups.offsets) == 1  # nothing to combine, and often most of the keys
-            results.append(groups.take(np.flatnonzero(alone)).pairs())
+            results += groups.take(np.flatnonzero(alone)).pairs(self._budget.frame_bytes)
             groups = groups.take(np.flatnonzero(~alone))
         if len(groups):
             combined = list(call(feed_of([groups], call.style, self._budget)))

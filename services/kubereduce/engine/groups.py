@@ -53,11 +53,15 @@ class Groups:
         lists = self.lists().take(rows)
         return lists.values, lists.offsets.to_numpy()
 
-    def pairs(self) -> "Groups":
-        """One row for each value."""
+    def pairs(self, limit_bytes: int) -> Iterator["Groups"]:
+        """One row for each value, in pieces whose repeated keys take about this size at most."""
         if len(self.values) == len(self):
-            return Groups(self.keys, self.values)
-        return Groups(self.keys.take(np.repeat(np.arange(len(self)), np.diff(self.offsets))), self.values)
+            yield Groups(self.keys, self.values)
+            return
+        rows = np.repeat(np.arange(len(self)), np.diff(self.offsets))
+        count = max(1, limit_bytes * len(self) // max(1, self.keys.nbytes))
+        for start in range(0, len(rows), count):
+            yield Groups(self.keys.take(rows[start : start + count]), self.values[start : start + count])
 
     def cut(self, limit_bytes: int, *, within_rows: bool = True) -> Iterator["Groups"]:
         """Consecutive pieces of about this size at most."""

@@ -54,7 +54,7 @@ def _sorted(
     if not step.sort_values:
         return merge.sort(batches, grouping.sort, spills, budget, attempt.stats)
     name = attempt.name_of("sort_values", task.step)
-    ranked = sorted_values.with_ranks(batches, step, name, budget.objects_bytes)
+    ranked = sorted_values.with_ranks(batches, step, name, budget)
     return map(sorted_values.without_ranks, merge.sort(ranked, grouping.sort, spills, budget, attempt.stats))
 
 

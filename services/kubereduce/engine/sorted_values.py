@@ -8,17 +8,17 @@ import pyarrow as pa
 
 from kubereduce import columns
 from kubereduce.engine import keys, ordering
+from kubereduce.engine.budget import Budget
 from kubereduce.engine.failures import CodeError
 from kubereduce.engine.groups import Groups
 from kubereduce.engine.reducing import show_key
 from kubereduce.jobs.model import InvalidJob, Step
 
 
-def with_ranks(batches: Iterable[Groups], step: Step, name: str, objects_bytes: int) -> Iterator[Groups]:
+def with_ranks(batches: Iterable[Groups], step: Step, name: str, budget: Budget) -> Iterator[Groups]:
     if callable(step.sort_values):
-        batches = (piece for batch in batches for piece in batch.cut(objects_bytes))
-    for piece in batches:
-        pairs = piece.pairs()
+        batches = (piece for batch in batches for piece in batch.cut(budget.objects_bytes))
+    for pairs in (pairs for batch in batches for pairs in batch.pairs(budget.frame_bytes)):
         try:
             ranks = _ranks(pairs, step, name)
         except keys.BadKey as error:

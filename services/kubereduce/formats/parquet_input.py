@@ -23,7 +23,7 @@ from kubereduce.tasks import Piece
 # Under --partition-by, other tools take that column from the folder's name and refuse a second copy.
 # We keep its value, with its type, in the file's metadata.
 _FOLDER_COLUMN = b"kubereduce.folder_column"
-_MAX_ROWS = 65_536
+_FIRST_ROWS, _MAX_ROWS = 1024, 65_536
 
 
 @dataclass(slots=True)
@@ -87,17 +87,18 @@ def _blocks(file: pq.ParquetFile, piece: Piece, block_bytes: int) -> Iterator[Pa
             raise InputError(f"{piece.path}: the column name {name!r} is repeated; rename one of them")
     note = (file.metadata.metadata or {}).get(_FOLDER_COLUMN)
     constant = note and pa.ipc.open_stream(base64.b64decode(note)).read_next_batch()
-    first_row = 0
+    first_row, rows_at_once = 0, _FIRST_ROWS
     for index in range(file.num_row_groups):
         group = file.metadata.row_group(index)
         # By rows, which track bytes closely enough and need no look at each column's place.
         middle = piece.file_size * (2 * first_row + group.num_rows) // max(1, 2 * file.metadata.num_rows)
         if group.num_rows and piece.start <= middle < piece.end:
             row = first_row
-            rows_at_once = min(
-                _MAX_ROWS, max(1, block_bytes * group.num_rows // max(1, group.total_byte_size))
-            )
-            for rows in file.iter_batches(rows_at_once, [index], use_threads=False):
+            most = min(_MAX_ROWS, max(1, block_bytes * group.num_rows // max(1, group.total_byte_size)))
+            for rows in file.iter_batches(min(most, rows_at_once), [index], use_threads=False):
+                # A repeated value is stored once, so only decoded rows show their real size.
+                rows_at_once = max(1, block_bytes * rows.num_rows // max(1, rows.nbytes))
+                file.reader.set_batch_size(min(most, rows_at_once))
                 if constant and constant.schema[0].name not in names:
                     rows = rows.append_column(constant.schema[0], pa.repeat(constant[0][0], rows.num_rows))
                 size = piece.file_size * rows.num_rows // file.metadata.num_rows

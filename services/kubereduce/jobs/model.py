@@ -101,9 +101,6 @@ def _problems(step: Step) -> list[str | bool | None]:
         and not callable(step.sort_values)
         and f"sort_values must be True or a key function, not {step.sort_values!r}.",
         own_combiner
-        and step.reducer is None
-        and "A combiner may run any number of times, so it needs a reducer to finish its work.",
-        own_combiner
         and bool({step.combiner, step.reducer} & {Count, Mean})
         and "Count and Mean combine by themselves: give them as the reducer, with no combiner.",
         step.total_order
