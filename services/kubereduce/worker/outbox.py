@@ -1,6 +1,7 @@
 """Gathers what tasks print and how they end, for the next report. An outcome leaves at once."""
 
 import threading
+import time
 from collections import deque
 from itertools import groupby
 
@@ -13,6 +14,7 @@ from kubereduce.sizes import KIB
 from kubereduce.tasks import Failed, MapTask, PlanTask, ReduceTask, SampleTask, Task
 
 _GATHER_SECONDS = 0.2
+_RAREST_PROGRESS_SECONDS = 5.0
 _PRINT_CHARACTERS = 256 * KIB  # in one report
 _MISSING_IMPORT = (
     "\nThe workers have only what their image holds. Ship your own modules with --file, install packages "
@@ -45,6 +47,7 @@ class Outbox:
         self._last = Report(uid, worker, session="", number=0)
         self._changed = threading.Condition()
         self._names: dict[str, str] = {}  # of the running attempts' tasks
+        self._last_start = time.monotonic()
         self._prints: deque[LogEntry] = deque()
         self._print_characters = 0
         self._dropped_from: str | None = None
@@ -65,6 +68,7 @@ class Outbox:
     def expect(self, attempt: str, task: Task) -> None:
         with self._changed:
             self._names[attempt] = task_name(task)
+            self._last_start = time.monotonic()
 
     def drop(self, attempt: str) -> None:
         with self._changed:
@@ -88,9 +92,11 @@ class Outbox:
             self._changed.notify()
 
     def take(self) -> Report:
-        """Waits until there is something to tell."""
+        """Waits for something to tell. Long tasks tell their progress rarely, to spare the master."""
         with self._changed:
             self._changed.wait_for(lambda: self._finished or self._prints or self._progressed)
+            quiet_seconds = min((time.monotonic() - self._last_start) / 10, _RAREST_PROGRESS_SECONDS)
+            self._changed.wait_for(lambda: self._finished or self._prints, quiet_seconds)
             self._changed.wait_for(lambda: self._finished, _GATHER_SECONDS)
             return self._report(leaving=False)
 
