@@ -83,3 +83,18 @@ def test_large_values_after_small_ones_stay_inside_the_limit(measured):
     lines, mebibytes = measured(source, 1, "--memory", f"{MEMORY_MIB}Mi")
     assert lines == ["key\t28000"]
     assert mebibytes < MEMORY_MIB
+
+
+def test_long_tuple_keys_are_sorted_inside_the_limit(measured):
+    source = """
+        from kubereduce import stream
+        def mapper(offset, line):
+            for i in range(150_000):
+                yield (f"{i * 7919 % 150_000:0500}", 0), None
+        @stream
+        def reducer(groups):
+            yield "in place", sum(int(key[0]) == i for i, (key, _) in enumerate(groups))
+    """
+    lines, mebibytes = measured(source, 1, "--memory", f"{MEMORY_MIB}Mi")
+    assert lines == ["in place\t150000"]
+    assert mebibytes < MEMORY_MIB

@@ -49,7 +49,7 @@ class Combiner:
         return self._combine(self._call, group(codes).gather(pairs))
 
     def _combine(self, call: Call, groups: Groups) -> Groups | None:
-        results = []
+        results: list[Groups] = []
         if len(groups) > _ALWAYS_COMBINED_KEYS:
             alone = np.diff(groups.offsets) == 1  # nothing to combine, and often most of the keys
             results += groups.take(np.flatnonzero(alone)).pairs(self._budget.frame_bytes)

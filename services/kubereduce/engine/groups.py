@@ -122,6 +122,8 @@ class Buffer:
     def add(self, batch: Groups) -> None:
         self._batches.append(batch)
         self._bytes += batch.memory_bytes + _BATCH_BYTES
+        if pa.types.is_struct(batch.keys.type):  # the codes of tuples and mixtures are more copies
+            self._bytes += batch.keys.nbytes
 
     def drain(self) -> Groups:
         batches, self._batches, self._bytes = self._batches, [], 0
