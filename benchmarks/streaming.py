@@ -13,11 +13,10 @@ import subprocess
 import sys
 import tempfile
 import time
-import zlib
 from importlib.util import find_spec
 from pathlib import Path
 
-from compare import CORES, HERE, KUBEREDUCE, make_data
+from compare import CORES, HERE, KUBEREDUCE, fingerprint, make_data
 
 WORDS, ADD = (shlex.quote(str(HERE.parent / "examples/streaming" / name)) for name in ("words.sh", "add.sh"))
 CENTS = """awk -F, '{ printf "%s\\t%d\\n", $1, $4 * 100 + 0.5 }'"""
@@ -72,21 +71,12 @@ def measure(command: list[str | Path], out: Path) -> float:
     return time.perf_counter() - started
 
 
-def fingerprint(out: Path) -> int:
-    """The same for the same lines in any order."""
-    total = 0
-    for part in out.glob("part-*"):
-        with part.open("rb") as lines:
-            total += sum(map(zlib.crc32, lines))
-    return total
-
-
-def compare(title: str, contestants: Contestants, out: Path, repeats: int) -> None:
+def compare(title: str, workload: str, contestants: Contestants, out: Path, repeats: int) -> None:
     times, outputs = {}, {}
     for name, command in contestants.items():
         times[name] = min(measure(command, out) for _ in range(repeats))
-        outputs[name] = fingerprint(out)
-    if len(set(outputs.values())) > 1 or not outputs["ours"]:
+        outputs[name] = fingerprint(workload, out)
+    if len(set(outputs.values())) > 1:
         sys.exit(f"the outputs of {title} differ: {outputs}")
     best = min(seconds for name, seconds in times.items() if not name.startswith("ours"))
     leads = ", ".join(f"{best / seconds:.2f}x" for name, seconds in times.items() if name.startswith("ours"))
@@ -112,7 +102,11 @@ def main() -> None:
             data = make_data(args.data, megabytes)
             for workload in args.only:
                 compare(
-                    f"{suite} {workload} {megabytes} MB", contestants(workload, data, out), out, args.repeats
+                    f"{suite} {workload} {megabytes} MB",
+                    workload,
+                    contestants(workload, data, out),
+                    out,
+                    args.repeats,
                 )
 
 

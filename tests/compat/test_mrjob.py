@@ -168,3 +168,13 @@ def test_a_filter_may_match_nothing_but_may_not_fail(desk):
     )
     with pytest.raises(JobFailed, match="status 2"):
         run(script_with(desk, "def mapper_pre_filter(self): return 'grep [ '"), POEMS[0], debug=True)
+
+
+def test_a_script_and_its_files_can_be_in_the_dfs(dfs, dfs_folder):
+    for name in ("mr_most_used_word.py", "stop_words.txt"):
+        dfs.put_file(str(EXAMPLES / name), f"{dfs_folder}/{name}")
+    dfs.pipe_file(f"{dfs_folder}/in.txt", b"the the the owl owl cat\n")
+    script, stop_words, text = (
+        f"dfs://{dfs_folder}/{name}" for name in ("mr_most_used_word.py", "stop_words.txt", "in.txt")
+    )
+    assert list(run(script, text, files=[stop_words], workers=1)) == [(None, "owl")]
