@@ -60,7 +60,18 @@ class StandIns:
             wait = 0.2
             with suppress(KubereduceError):
                 reply = self.connection.call(files.HEARTBEAT, beat, 30 if beat.report else 3, patience=0)
-                wait = reply.interval if ledger.accept(reply) else wait
+                with self.lock:
+                    if orders := ledger.accept(reply):
+                        self.obey(ledger, orders)
+                        wait = orders.interval
+
+    @staticmethod
+    def obey(ledger: Ledger, orders: m.Orders) -> None:
+        for chunk in orders.delete:
+            ledger.deleted(chunk)
+        for fetch in orders.fetch:
+            ledger.stored(fetch.chunk)
+            ledger.fetch_ended(fetch.chunk)
 
 
 def path_of(number: int) -> str:
@@ -86,7 +97,7 @@ def measure(masters: Masters, stand_ins: StandIns, count: int) -> list[tuple[str
     def look_up(_: int) -> None:
         paths = [path_of(random.randrange(count)) for _ in range(BATCH)]
         assert all(
-            len(entry.chunks[0].servers) == 3 for entry in call(files.LOOKUP, m.Lookup(paths, True)).entries
+            len(entry.chunks[0].servers) >= 3 for entry in call(files.LOOKUP, m.Lookup(paths, True)).entries
         )
 
     def is_whole() -> bool:
