@@ -1,5 +1,7 @@
 """What happens to jobs: pods are deleted, refused, evicted and crash; people suspend and delete them."""
 
+import secrets
+
 import pytest
 
 from tests.e2e.operator_jobs import (
@@ -14,7 +16,7 @@ from tests.e2e.operator_jobs import (
 )
 from tests.e2e.sites import condition, wait_for
 
-TEXT = "/operator/text"
+TEXT = f"/operator/text-{secrets.token_hex(3)}"
 
 
 @pytest.fixture(scope="module")
