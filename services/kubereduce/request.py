@@ -86,11 +86,11 @@ def build_spec(
     except UnicodeEncodeError as error:
         raise OptionError(f"{error.object!r} is not valid UTF-8") from None
     _check(spec)
-    return _with_script_files(spec)
+    return with_script_files(spec) if spec.files else spec  # with none, tasks run where the files are
 
 
-def _with_script_files(spec: JobSpec) -> JobSpec:
-    """Only an mrjob script is imported here, outside a task."""
+def with_script_files(spec: JobSpec) -> JobSpec:
+    """Adds the files that an mrjob script names. No other job is imported outside a task."""
     path = spec.code.path
     if not (path and os.access(path, os.R_OK) and re.search(_MRJOB_IMPORT, Path(path).read_bytes())):
         return spec

@@ -112,9 +112,10 @@ def everything(desk, monkeypatch):
     return script, ["--offset=-3", "--more", "more.txt", "--cmdenv", "WHO=me"]
 
 
-def test_files_options_settings_protocols_and_counters(everything):
+@pytest.mark.parametrize("files", [[], ["job.py"]])
+def test_files_options_settings_protocols_and_counters(everything, files):
     script, args = everything
-    result = run(script, "in.txt", args=args, workers=1)
+    result = run(script, "in.txt", args=args, files=files, debug=True)
     assert dict(result) == {("a", "job"): 20, ("b", "job"): 10, ("c", "job"): 10, ("end", "step", "me"): 0}
     assert result.counters == {"lines.read": 2}
 

@@ -103,6 +103,8 @@ def _file_name(script: Script) -> str:
 def _start_command(script: Script, folder: Path) -> Command:
     import_paths = [*(str(folder / name) for name in script.import_names), *filter(None, sys.path)]
     env = {"PYTHONPATH": os.pathsep.join(import_paths), **(script.job.options.cmdenv or {})}
+    if Path(os.__file__).with_name("distutils").joinpath("spawn.py").exists():
+        env["SETUPTOOLS_USE_DISTUTILS"] = "stdlib"  # loading setuptools' copy doubles each command's start
     return Command(shlex.join([sys.executable, _file_name(script), *script.arguments]), folder, env)
 
 

@@ -18,7 +18,7 @@ from kubereduce.formats.publish import check_output
 from kubereduce.kube.cluster import check_name
 from kubereduce.kube.job import SUBMISSION_LABEL
 from kubereduce.kube.shipment import Shipment, local_path
-from kubereduce.request import Job, Location, Options, build_spec, importing_code
+from kubereduce.request import Job, Location, Options, build_spec, importing_code, with_script_files
 from kubereduce.resources import API_VERSION, JOB_KIND, MapReduceJobSpec
 from kubereduce.spec import Code, JobSpec
 from kubereduce.tasks import JobContext
@@ -91,6 +91,7 @@ def prepare(
             check_name(what, given)
     named, name = bool(name), name or default_name(job, token)
     asked = build_spec(job, inputs, f"{_DETACHED_OUTPUTS}/{name}" if output is None else output, **shared)
+    asked = with_script_files(asked)
     shipment = Shipment(UPLOADS_PREFIX + token)
     try:
         shipped = shipment.add(_with_code(asked, job, inline_code))
