@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
-from kubereduce.spec import JobSpec, Model, Natural, Positive, Size, doc
+from kubereduce.spec import JobSpec, Model, Name, Natural, Positive, Size, doc
 
 GROUP, VERSION = "kubereduce.dev", "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
@@ -23,7 +23,6 @@ Quantity = (
         str, Meta(pattern=r"^[0-9]{1,18}(\.[0-9]{1,9})?(m|k|M|G|T|P|Ki|Mi|Gi|Ti|Pi)?$", max_length=32)
     ]
 )
-Name = Annotated[str, Meta(pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$", max_length=253)]
 PodTemplate = Annotated[
     dict[str, Any],
     doc("Metadata and spec, merged into each pod. Containers, volumes and env are merged by name."),

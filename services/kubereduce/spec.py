@@ -11,8 +11,11 @@ OutputFormat = Literal["text", "jsonl", "csv", "parquet", "pairs"]
 Size = Annotated[int, Meta(ge=1)] | Annotated[str, Meta(pattern=SIZE_PATTERN)]
 Positive = Annotated[int, Meta(ge=1)]
 Natural = Annotated[int, Meta(ge=0)]
+# Of a Kubernetes object. The operator puts these in URLs, where any other text could name another object.
+Name = Annotated[str, Meta(pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$", max_length=253)]
 
 MAX_REDUCERS = 10_000
+MAX_WORKERS = 2_000  # each has an entry in the MapReduceJob's status, which must fit in etcd
 
 
 class Model(Struct, rename="camel", forbid_unknown_fields=True, omit_defaults=True, frozen=True):
@@ -40,7 +43,7 @@ class Streaming(Model, frozen=True):
 
 
 class ConfigMapKey(Model, frozen=True):
-    name: Annotated[str, doc("The ConfigMap's name.")]
+    name: Annotated[Name, doc("The ConfigMap's name.")]
     key: Annotated[str, doc("The key that holds the job file.")]
 
 
@@ -70,7 +73,10 @@ class JobSpec(Model, frozen=True):
     max_bad_records: Annotated[Natural, doc("Records that may fail to parse or map, and be skipped.")] = 0
     partition_by: Annotated[str | None, doc("Write a COLUMN=value folder for each value.")] = None
     overwrite: Annotated[bool, doc("Replace an existing output folder when the job succeeds.")] = False
-    workers: Annotated[Positive | None, doc("Worker pods; in a local run, task processes.")] = None
+    workers: Annotated[
+        Annotated[int, Meta(ge=1, le=MAX_WORKERS)] | None,
+        doc("Worker pods; in a local run, task processes."),
+    ] = None
     reducers: Annotated[
         Annotated[int, Meta(ge=1, le=MAX_REDUCERS)] | None,
         doc("Reduce tasks in each step. The default follows the size of the input."),

@@ -126,6 +126,8 @@ spec:
                       name:
                         description: The ConfigMap's name.
                         type: string
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        maxLength: 253
                       key:
                         description: The key that holds the job file.
                         type: string
@@ -205,6 +207,7 @@ spec:
                 type: integer
                 format: int64
                 minimum: 1
+                maximum: 2000
               reducers:
                 description: Reduce tasks in each step. The default follows the size of the input.
                 type: integer
