@@ -1,9 +1,9 @@
 #!/bin/bash
 # Installs the chart and runs the word count, on a cluster that can already get the image.
-#   scripts/example.sh IMAGE:TAG [NAMESPACE [TEXT]]      TEXT is a file or folder; the default is docs/
+#   scripts/example.sh IMAGE:TAG [NAMESPACE [TEXT]]      TEXT is a file or folder; the default is the README
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
-image=$1 namespace=${2:-default} text=${3:-$root/docs}
+image=$1 namespace=${2:-default} text=${3:-$root/README.md}
 kubereduce=${KUBEREDUCE:-$root/.venv/bin/kubereduce}
 
 helm upgrade --install -n "$namespace" kubereduce "$root/charts/kubereduce" --hide-notes \
@@ -18,7 +18,7 @@ for folder in /books /out/wordcount; do
   "$kubereduce" fs rm -n "$namespace" -r $folder 2>/dev/null || true
 done
 
-"$kubereduce" fs put -n "$namespace" "$text" /books
+"$kubereduce" fs put -n "$namespace" "$text" "/books/$(basename "$text")"
 kubectl apply -n "$namespace" -f "$root/manifests/wordcount.yaml"
 kubectl wait -n "$namespace" --for=condition=Complete mapreducejob/wordcount --timeout=10m
 kubectl get -n "$namespace" dfscluster,mapreducejob
