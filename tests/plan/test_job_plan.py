@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import msgspec
 import pytest
+from msgspec.structs import replace as changed
 
 from kubereduce.dfs.messages import Holding
 from kubereduce.rpc.jobs import TaskCounts
@@ -298,6 +299,18 @@ def test_a_job_is_deleted_after_its_ttl_and_after_its_end_was_shown(ttl):
     assert story.plan().again_in == ttl or ttl == 0
     story.passes(after=ttl)
     assert story.deleted
+
+
+def test_an_ended_jobs_condition_follows_a_later_change_of_its_spec():
+    story = JobStory().starts()
+    story.master_says(phase="Complete")
+    story.passes()
+    ended = story.condition("Complete")
+    story.edit(ttl_seconds_after_finished=3600)
+    story.job = changed(story.job, metadata=changed(story.job.metadata, generation=2))
+    story.passes(after=5)
+    assert story.condition("Complete") == changed(ended, observed_generation=2)
+    assert story.passes() == []
 
 
 def test_the_status_stays_small_and_storable_for_any_job():

@@ -149,6 +149,11 @@ def test_a_pod_template_that_gains_rights_or_is_malformed_fails_the_job_before_a
     assert cause in story.condition("Failed").message
 
 
+def test_an_object_in_place_of_a_plain_value_is_left_for_the_api_server_to_refuse():
+    pod = made(podTemplate={"spec": {"terminationGracePeriodSeconds": {"seconds": 9}}}).pod()
+    assert pod["spec"]["terminationGracePeriodSeconds"] == {"seconds": 9}
+
+
 def test_env_from_takes_only_the_users_own_secrets():
     assert made(envFrom=["s3"]).pod()["spec"]["containers"][0]["envFrom"] == [{"secretRef": {"name": "s3"}}]
     assert "dfs-ca-tls" in made(envFrom=["dfs-ca-tls"]).condition("Failed").message

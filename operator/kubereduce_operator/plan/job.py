@@ -67,7 +67,7 @@ def worker_count(job: Job, cluster: Cluster, nodes: Mapping[str, Node], holdings
 def plan_job(seen: ObservedJob, now: datetime) -> Plan:
     job, master = seen.job, seen.master
     if has_ended(job):
-        return _after_the_end(seen, job.status, [], now)
+        return _after_the_end(seen, job.status, _keep_up(job), now)
     status = job_status.with_progress(job.status, master)
     if master and master.phase in ("Complete", "Failed"):
         failure = Finding("JobFailed", master.message) if master.phase == "Failed" else None
@@ -244,6 +244,14 @@ def _write(
     recorded, events = conditions.record(verdicts, status.conditions, generation, now)
     status = replace(status, conditions=recorded, observed_generation=generation)
     return [WriteStatus(status)] if status != job.status else [], events
+
+
+def _keep_up(job: Job) -> list[Action]:
+    """`kubectl wait` ignores a condition that is older than the spec, and an ended job's spec can change."""
+    generation = job.metadata.generation
+    current = [replace(condition, observed_generation=generation) for condition in job.status.conditions]
+    status = replace(job.status, conditions=current, observed_generation=generation)
+    return [WriteStatus(status)] if status != job.status else []
 
 
 def _delete(unwanted: Sequence[Pod]) -> list[Action]:

@@ -155,7 +155,7 @@ def overlay(base: Any, patch: Any, key: str = "podTemplate") -> Any:
     if base is not None and isinstance(base, dict | list) and type(patch) is not type(base):
         raise BadTemplate(f"{key} must be {'an object' if isinstance(base, dict) else 'a list'}")
     if isinstance(patch, dict):
-        base = base or {}
+        base = base if isinstance(base, dict) else {}
         merged = {
             name: overlay(base.get(name), value, name) for name, value in patch.items() if value is not None
         }
