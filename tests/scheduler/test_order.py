@@ -60,6 +60,16 @@ def test_pairs_that_go_missing_in_the_shuffle_fail_the_job():
     assert job.tasks == []
 
 
+def test_counters_that_would_outgrow_the_masters_store_fail_the_job_and_are_not_kept():
+    job = Stage(["a1"]).plan(4)
+    for index, letter in enumerate("aab"):
+        job.finish(f"map {index}", done(counters={letter * 400_000: 1}))
+    assert job.summary.phase == "Running"
+    job.finish("map 3", done(counters={"c" * 400_000: 1}))
+    assert "3 counters take more than the 1 MiB" in job.summary.error
+    assert list(job.summary.counters.values()) == [2, 1]
+
+
 def test_the_limit_on_bad_records_is_for_the_whole_job():
     job = Stage(["a1"], max_bad_records=3).plan(3)
     job.finish("map 0", Done(Stats(bad_records=2)))

@@ -5,6 +5,7 @@ from collections import Counter
 from kubereduce.scheduler.history import Attempt, Kind
 from kubereduce.scheduler.policy import Policy, default_reducers
 from kubereduce.scheduler.step import Step, Work
+from kubereduce.sizes import MIB
 from kubereduce.spec import JobSpec
 from kubereduce.tasks import (
     Done,
@@ -23,6 +24,9 @@ from kubereduce.tasks import (
     Task,
 )
 
+_MOST_COUNTER_BYTES = MIB  # a job's summary is one value in the master's store, and is in every status
+_AMOUNT_BYTES = 10
+
 
 class Ledger:
     def __init__(self, spec: JobSpec, policy: Policy) -> None:
@@ -32,6 +36,8 @@ class Ledger:
         self._publish = Work("publish")
         self._parts: list[Part] = []
         self._earlier_counters: dict[str, int] = {}
+        self._counter_names: set[str] = set()
+        self._counter_bytes = 0
         self.shapes: list[StepShape] = []
         self.steps: list[Step] = []
         self.step: Step | None = None  # the one under way
@@ -121,6 +127,9 @@ class Ledger:
                 self.fail(failure.message)
 
     def _win(self, work: Work, attempt: Attempt, done: Done, slots: int) -> bool:
+        self._check_counters(done.counters)
+        if self.over:
+            return False
         step = self.steps[work.step]
         changed = step.win(work, attempt, done)
         if done.stats.bad_records:
@@ -128,6 +137,16 @@ class Ledger:
         if step.finished:
             self._advance(self._close(step), slots)
         return changed
+
+    def _check_counters(self, counters: dict[str, int]) -> None:
+        new = [name for name in counters if name not in self._counter_names]
+        self._counter_names.update(new)
+        self._counter_bytes += sum(len(name.encode()) + _AMOUNT_BYTES for name in new)
+        if self._counter_bytes > _MOST_COUNTER_BYTES:
+            self.fail(
+                f"The job's {len(self._counter_names)} counters take more than the 1 MiB that they may. "
+                "Use fewer or shorter names, and yield pairs to count more things."
+            )
 
     def _check_bad_records(self) -> None:
         count = sum(step.totals.map.bad_records + step.totals.reduce.bad_records for step in self.steps)
