@@ -122,7 +122,8 @@ def many(bench: Bench, count: int) -> None:
         bench.site.wait_job(name)
     seconds = time.monotonic() - began
     wait_for("the pods to go", lambda: not bench.site.pods("worker"))
-    assert bench.fs("cat", f"{bench.root}/job-*/part-*").count(b"three\t10\n") >= count
+    outputs = bench.fs("cat", *(f"{bench.root}/{name}/part-*" for name in started))
+    assert outputs == b"one\t10\nthree\t10\ntwo\t10\n" * count
     assert not bench.fs("ls", "/.scratch")
     print(f"{count} jobs at once: all complete in {seconds:.0f} s, with no pod or scratch file left")
 

@@ -71,7 +71,7 @@ class Run:
             return (reduces.get("done"), reduces.get("running")) == (WORKERS * self.step, WORKERS)
 
         wait_for(f"the reducers of step {self.step + 1}", held)
-        pods = self.site.pods("worker", job=self.name)
+        pods = [pod for pod in self.site.pods("worker", job=self.name) if pod["status"]["phase"] == "Running"]
         return [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
 
     def pass_gate(self):
