@@ -7,7 +7,7 @@ spec:
   input: {paths: ["/books/*.txt"]}
   output: {path: /out/grep}
   overwrite: true
-  params: {pattern: "^[Tt]h"}
+  params: {pattern: "^[Tt]"}
   workers: 1
   activeDeadlineSeconds: 3600
   ttlSecondsAfterFinished: 86400

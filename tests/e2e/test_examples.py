@@ -46,7 +46,7 @@ def test_examples_give_the_same_on_a_cluster(site, tmp_path):
 
     with ThreadPoolExecutor(AT_ONCE) as pool:
         checks = [pool.submit(both_ways, name) for name in commands] + [
-            pool.submit(manifest, "grep", "grep.py", "data/books", "--param", "pattern=^[Tt]h"),
+            pool.submit(manifest, "grep", "grep.py", "data/books", "--param", "pattern=^[Tt]"),
             pool.submit(
                 manifest, "streaming", "--mapper", "tr ' ' '\n'", "--reducer", "uniq -c", "data/books"
             ),
