@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import click
@@ -96,23 +97,24 @@ def latency(bench: Bench, rounds: int) -> None:
     print(f"ten lines, median of {rounds}: bare pod {bare:.1f} s, job {job:.1f} s, {job - bare:+.1f} s")
 
 
-def faults(bench: Bench, tasks: int) -> None:
-    """Each map task sleeps for a second, so the survivors gain nothing from a freed core."""
-    (bench.folder / "sleep.txt").write_text("".join(f"{number:09d}\n" for number in range(10 * tasks)))
+def faults(bench: Bench, seconds: int) -> None:
+    """The mapper sleeps for `seconds` in all, so the survivors gain nothing from a freed core."""
+    (bench.folder / "sleep.txt").write_text("".join(f"{number:09d}\n" for number in range(10 * seconds)))
     path, times = bench.put(bench.folder / "sleep.txt"), {}
     for fault in ("none", "killed", "slow"):
         params = {"slow": "yes"} if fault == "slow" else {}
         name = bench.start(SLEEPER, path, workers=4, splitSize=100, params=params)
         if fault == "killed":
-            wait_for("half the maps", lambda name=name: maps_done(bench, name) >= tasks // 2)
+            wait_for("half the maps", partial(half_mapped, bench, name))
             bench.site.delete_pod(bench.site.pods("worker", job=name)[0]["metadata"]["name"], grace_seconds=0)
         times[fault] = running_seconds(bench.finish(name))
-        assert bench.output(name) == [f"{digit}\t{tasks}".encode() for digit in range(10)]
+        assert bench.output(name) == [f"{digit}\t{seconds}".encode() for digit in range(10)]
         print(f"four workers, fault {fault}: {times[fault]:.1f} s, {times[fault] / times['none']:.2f}x")
 
 
-def maps_done(bench: Bench, name: str) -> int:
-    return int(bench.site.job(name).get("status", {}).get("maps", {}).get("done", 0))
+def half_mapped(bench: Bench, name: str) -> bool:
+    maps = bench.site.job(name).get("status", {}).get("maps", {})
+    return bool(0 < maps.get("total", 0) <= 2 * maps.get("done", 0))
 
 
 def many(bench: Bench, count: int) -> None:
@@ -161,7 +163,7 @@ def locality(bench: Bench, megabytes: int, nodes: int, rates: list[str]) -> None
 @click.argument("parts", nargs=-1, type=click.Choice(["throughput", "latency", "faults", "many", "locality"]))
 @click.option("--megabytes", default=1000, help="Input of throughput and locality.")
 @click.option("--rounds", default=5, help="Of latency.")
-@click.option("--tasks", default=160, help="Map tasks of faults.")
+@click.option("--seconds", default=160, help="Sleep in all the map tasks of faults.")
 @click.option("--jobs", default=50, help="Of many.")
 @click.option("--rate", "rates", multiple=True, default=["1gbit", "100mbit"], help="Link caps for locality.")
 @click.option("--copies", multiple=True, default=[1, 3], help="Replication for locality.")
@@ -169,7 +171,7 @@ def main(parts: list[str], rates: list[str], copies: list[int], **sizes: int) ->
     runs = {
         "throughput": lambda bench: throughput(bench, sizes["megabytes"]),
         "latency": lambda bench: latency(bench, sizes["rounds"]),
-        "faults": lambda bench: faults(bench, sizes["tasks"]),
+        "faults": lambda bench: faults(bench, sizes["seconds"]),
         "many": lambda bench: many(bench, sizes["jobs"]),
     }
     if chosen := [runs[part] for part in parts if part in runs]:
