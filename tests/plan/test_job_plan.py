@@ -172,6 +172,8 @@ def test_a_worker_that_outgrows_its_disk_again_and_again_fails_the_job():
     story = JobStory(workers=1)
     for _ in range(3):
         story.starts()
+        story.pod()["status"] = {"phase": "Running", **container("terminated")}  # stopped, and not yet why
+        assert story.passes() == []
         message = 'Usage of EmptyDir volume "work" exceeds the limit "1Mi".'
         story.pod()["status"] = {"phase": "Failed", "reason": "Evicted", "message": message}
         story.passes()

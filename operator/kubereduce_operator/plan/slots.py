@@ -14,6 +14,7 @@ MAX_DISK_EVICTIONS = 3
 SILENCE_SECONDS = 20  # after the master has given a worker up; long enough for it to find a new master
 _REJECTED_SECONDS = 2
 _MAX_CAUSE = 500
+_STOPPED_STATUSES = (0, 137, 143)  # what SIGTERM and SIGKILL lead to
 _DISK_WORDS = ("ephemeral", "emptydir", "diskpressure")
 
 
@@ -36,7 +37,7 @@ def review(
         cause = f"Pod {pod.name} was turned away by its node: {pod.status.message}"
         later = stamp(now + timedelta(seconds=_REJECTED_SECONDS))
         return replace(_vacant(slot, "Preferred"), not_before=later, last_failure=cause), cause
-    if pod.main.terminated or pod.status.phase == "Failed":
+    if _has_failed_by_itself(pod):
         return _crashed(slot, pod, now)
     if pod.unschedulable and slot.node and slot.placement == "Pinned":
         return _vacant(slot, "Preferred"), f"Pod {pod.name} does not fit on {slot.node}, so it is unpinned."
@@ -55,6 +56,14 @@ def wait_seconds(slot: WorkerSlot, now: datetime) -> float | None:
     if slot.pod or slot.crashes >= MAX_CRASHES:
         return None
     return max(0.0, -seconds_since(slot.not_before, now)) if slot.not_before else 0.0
+
+
+def _has_failed_by_itself(pod: Pod) -> bool:
+    """The kubelet shows that it has stopped a container before it shows that this was an eviction."""
+    if pod.status.phase in ("Succeeded", "Failed"):
+        return True
+    ended = pod.main.terminated
+    return ended is not None and (ended.reason == "OOMKilled" or ended.exit_code not in _STOPPED_STATUSES)
 
 
 def _vacant(slot: WorkerSlot, placement: Placement | None = None) -> WorkerSlot:
