@@ -155,3 +155,8 @@ def test_any_file_name_makes_a_valid_job_name():
     assert default_name("/x/Word_Count.v2.py", "abcdef12") == "word-count-v2-abcdef"
     assert default_name("统计.py", "abcdef12") == "job-abcdef"
     assert len(default_name("a" * 200, "abcdef12")) <= 63
+
+
+def test_a_job_that_is_not_followed_needs_no_printable_output():
+    done = submit("job.py dfs:///books --output-format parquet --dry-run --name count")
+    assert yaml.safe_load(done.stdout)["spec"]["output"] == {"path": "/jobs/count", "format": "parquet"}

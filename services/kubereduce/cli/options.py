@@ -88,11 +88,11 @@ def job_options(function: _Function) -> _Function:
 
 
 def parse_job(
-    paths: tuple[str, ...], output: str | None, **given: object
+    paths: tuple[str, ...], output: str | None, prints: bool = True, **given: object
 ) -> tuple[str | None, list[str], str | None, Options]:
     """The job file, the inputs, the output, and the keywords of `run()` and `submit()`."""
     options = cast(Options, {name: value for name, value in given.items() if value is not None})
-    if output is None:
+    if output is None and prints:
         if options.get("output_format") in ("parquet", "pairs"):
             raise OptionError(
                 f"--output-format {options['output_format']} cannot be printed; give -o FOLDER."

@@ -35,7 +35,7 @@ def command(detach: bool, dry_run: bool, **given: Any) -> None:
     from kubereduce.kube.submission import SubmitOptions
     from kubereduce.kube.submit import complete, render, start
 
-    job, inputs, output, parsed = parse_job(**given)
+    job, inputs, output, parsed = parse_job(prints=not (detach or dry_run), **given)
     options = cast(SubmitOptions, parsed)
     try:
         with ProgressBar() as bar:

@@ -101,7 +101,7 @@ class ClusterJob:
             if (condition.type, condition.status) == ("Failed", "True"):
                 raise JobFailed(condition.message)
             waiting = (condition.type, condition.status) == ("WorkersReady", "False")
-            if waiting and condition.reason not in ("WorkersStarting", "Complete"):
+            if waiting and condition.reason not in ("WorkersStarting", "Completed"):
                 self._say_once(f"Waiting: {condition.message}")
 
     def _post(self, query: str = "") -> _Resource:
