@@ -164,7 +164,7 @@ def test_a_blank_master_touches_nothing_until_a_backup_is_restored(dfs):
     dfs.add_server("blank", "r0")
     dfs.wait(200)
     assert dfs.health().foreign_servers == ["s0", "s1", "s2", "s3"]
-    for refused in dfs.allocate, dfs.backup, lambda: dfs.do(m.MakeFolders(["/b"])):
+    for refused in dfs.allocate, dfs.backup, dfs.fsck, lambda: dfs.do(m.MakeFolders(["/b"])):
         with pytest.raises(errors.DFSError, match="fs restore"):
             refused()
 
@@ -201,3 +201,18 @@ def test_a_backup_does_not_replace_files(dfs):
     dfs.restore(backup)
     dfs.wait(100)
     assert len(dfs.cat("/a/file")) == 32
+
+
+@pytest.mark.parametrize(("layout", "away"), [(racks(3), 2), (racks(1, 3), 1)], ids=["servers", "rack"])
+def test_a_merge_waits_while_it_would_leave_fewer_copies_or_racks(layout, away):
+    dfs = Stage(layout, chunk_size=1000)
+    chunks = dfs.write(16, size=1)
+    dfs.do(m.Create([m.NewFile("/log", chunks)]))
+    for server in dfs.servers[:away]:
+        server.stop(cleanly=True)
+    dfs.do(m.Rename("/log", "/moved"))
+    dfs.wait(20)
+    assert len(dfs.stat("/moved").chunks) == 16
+    for server in dfs.servers[:away]:
+        server.start()
+    dfs.run_until(lambda: len(dfs.stat("/moved").chunks) == 1)

@@ -10,6 +10,7 @@ from itertools import islice
 from kubereduce.dfs.logic import changes as c
 from kubereduce.dfs.logic import tree
 from kubereduce.dfs.logic.leases import Leases
+from kubereduce.dfs.logic.placement import spread
 from kubereduce.dfs.logic.roster import Member
 from kubereduce.dfs.logic.tree import Extent, Folder
 from kubereduce.dfs.logic.world import World
@@ -85,8 +86,10 @@ class Merger:
         run = extents[found[0] : found[1]]
         parts = [world.source(chunk) for chunk, _ in run]
         targets = world.placement.chain(world.settings.replication, "")
-        # The merged chunk must be no easier to lose than the ones that it replaces.
-        if len(targets) < max(len(part.servers) for part in parts) or not all(part.servers for part in parts):
+        copies = world.settings.replication
+        if not all(
+            part.servers and _is_as_safe(targets, world.holders(part.chunk), copies) for part in parts
+        ):
             self._candidates[path] = world.roster.uptime + RETRY_SECONDS
             return
         (chunk,) = self._leases.take(1)
@@ -113,6 +116,12 @@ class Merger:
         else:
             self._leases.end([chunk])
             self._candidates[merge.path] = world.roster.uptime + RETRY_SECONDS
+
+
+def _is_as_safe(targets: list[Member], holders: list[Member], copies: int) -> bool:
+    """Whether a merged chunk is no easier to lose than a part. Holders that are away still have theirs."""
+    racks, racks_before = spread(targets)[0], spread(holders)[0]
+    return len(targets) >= min(len(holders), copies) and racks >= min(racks_before, copies)
 
 
 def _is_fetching(member: Member, chunk: ChunkId) -> bool:

@@ -8,6 +8,7 @@ from kubereduce.dfs import messages as m
 from kubereduce.dfs.errors import NotFound, NotReady
 from kubereduce.dfs.logic import tree
 from kubereduce.dfs.logic.chunktable import Holders
+from kubereduce.dfs.logic.leases import foreign_data
 from kubereduce.dfs.logic.namespace import check_batch
 from kubereduce.dfs.logic.tree import Extent, File, Folder, Node
 from kubereduce.dfs.logic.world import World
@@ -136,6 +137,8 @@ def trash(world: World, request: m.PathRequest) -> m.TrashListing:
 
 def check(world: World, request: m.Check) -> m.Checked:
     """One page of fsck, short enough not to hold up the heartbeats."""
+    if error := foreign_data(world):  # with no files to check, it would say that nothing is missing
+        raise error
     if world.roster.awaited():
         raise NotReady("The chunkservers are still reporting to the master")
     corrupt = Counter(chunk for member in world.members.values() for chunk in member.corrupt)
