@@ -11,6 +11,7 @@ import pytest
 
 from kubereduce.cli.fs import command
 from kubereduce.dfs.client import transfer
+from kubereduce.dfs.client.session import Client
 from tests.storage.helpers import CHUNK, COMMAND, fs, fs_json, noise, start_fs, tree
 
 
@@ -212,3 +213,15 @@ def test_help_has_examples_and_imports_nothing_heavy():
     modules = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout.split()
     assert "kubereduce.cli.fs" in modules
     assert not {"grpc", "fsspec", "tqdm"} & set(modules)
+
+
+def test_a_backup_that_cannot_be_saved_is_not_taken_in_place_of_the_last(dfs, tmp_path, monkeypatch):
+    calls = []
+    monkeypatch.setattr(Client, "call", lambda *arguments: calls.append(arguments))
+    assert "No such file" in fs("backup", tmp_path / "absent/names", exits=1).stderr
+    assert calls == []
+
+
+def test_a_patience_that_is_no_number_is_named(dfs, monkeypatch):
+    monkeypatch.setenv("KUBEREDUCE_DFS_PATIENCE", "1m")
+    assert "KUBEREDUCE_DFS_PATIENCE must be a number" in fs("ls", exits=2).stderr

@@ -16,6 +16,7 @@ from kubereduce.dfs.client.reading import FileReader
 from kubereduce.dfs.client.session import Client
 from kubereduce.dfs.errors import InvalidRequest
 from kubereduce.rpc.chunks import READ, WRITE, Range, Read, Write
+from kubereduce.rpc.errors import Unreachable
 from kubereduce.rpc.files import APPEND
 from tests.storage.helpers import BLOCK, CHUNK, noise
 
@@ -207,6 +208,49 @@ def test_moves_copies_and_snapshots(dfs, dfs_folder):
         f"{top}/deep/kept/x1": b"2",
         f"{top}/deep/kept/x[1]": b"1",
     }
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "options", "expected"),
+    [
+        ("in/*.csv", "in/sub/", {}, {"in/sub/a.csv": b"a", "in/sub/b": b"b"}),
+        ("in/*", "in/sub/", {"recursive": True}, {"in/sub/a.csv": b"a", "in/sub/sub/b": b"b"}),
+        ("in/*", "out/", {"recursive": True}, {"out/a.csv": b"a", "out/sub/b": b"b"}),
+        ("in/*", "out/", {"recursive": True, "maxdepth": 1}, {"out/a.csv": b"a", "in/sub/b": b"b"}),
+        (["in/a.csv", "in/sub"], ["x", "y"], {"recursive": True}, {"x": b"a", "y/b": b"b"}),
+    ],
+)
+def test_a_move_of_many_drops_no_file(dfs, dfs_folder, source, target, options, expected):
+    def full(path):
+        return list(map(full, path)) if isinstance(path, list) else f"{dfs_folder}/{path}"
+
+    dfs.pipe({full("in/a.csv"): b"a", full("in/sub/b"): b"b"})
+    dfs.mv(full(source), full(target), **options)
+    assert dfs.cat(dfs.find(dfs_folder)) == {full(path): data for path, data in expected.items()}
+    assert dfs.exists(full("in/sub")) == any(path.startswith("in/sub/") for path in expected)
+
+
+def test_a_move_of_one_source_onto_another_is_refused(dfs, dfs_folder):
+    a, b, c = (f"{dfs_folder}/{name}" for name in "abc")
+    dfs.pipe({a: b"a", b: b"b"})
+    with pytest.raises(InvalidRequest, match="more than once"):
+        dfs.mv([a, b], [b, c])
+    assert dfs.cat(dfs.find(dfs_folder)) == {a: b"a", b: b"b"}
+
+
+def test_an_append_that_gets_no_answer_says_that_it_may_have_happened(dfs, path, monkeypatch):
+    call = dfs.client.connection.call
+
+    def unanswered(method, *arguments, **options):
+        reply = call(method, *arguments, **options)
+        if method is APPEND:
+            raise Unreachable("No master is serving.")
+        return reply
+
+    monkeypatch.setattr(dfs.client.connection, "call", unanswered)
+    with pytest.raises(ConnectionError, match="may or may not"), dfs.open(path, "a") as file:
+        file.write("once")
+    assert dfs.cat_file(path) == b"once"
 
 
 def test_rm_takes_patterns_that_match_a_folder_and_its_contents(dfs, dfs_folder):

@@ -79,8 +79,8 @@ def fsck(client: Client, path: str, verify: bool, as_json: bool) -> None:
 def backup(client: Client, file: Path, overwrite: bool) -> None:
     if file.is_file() and file.stat().st_size and not overwrite:
         raise AlreadyExists(f"{file} exists; give --overwrite to replace it")
-    piece = client.call(BACKUP, ReadBackup())
-    with replacing(str(file)) as saved:
+    with replacing(str(file)) as saved:  # first, since taking a backup lets go of the last one's chunks
+        piece = client.call(BACKUP, ReadBackup())
         saved.write(piece.data)
         while (offset := piece.offset + len(piece.data)) < piece.total:
             piece = client.call(BACKUP, ReadBackup(piece.id, offset))

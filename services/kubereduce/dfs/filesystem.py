@@ -1,6 +1,7 @@
 """`dfs://` as an fsspec file system, which is how jobs, pandas, pyarrow, DuckDB and Dask reach it."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -19,7 +20,7 @@ from kubereduce.dfs.client.handles import CompressedWriter, ReadHandle, WriteHan
 from kubereduce.dfs.client.reading import FileReader, read_ranges
 from kubereduce.dfs.client.session import Client, Unavailable, existing
 from kubereduce.dfs.client.shared import shared_client
-from kubereduce.dfs.errors import DFSError, NotAFolder, NotFound
+from kubereduce.dfs.errors import DFSError, FolderNotEmpty, InvalidRequest, NotAFolder, NotFound
 from kubereduce.dfs.messages import Entry, MakeFolders, Rename
 from kubereduce.dfs.paths import normalize
 from kubereduce.rpc.files import MAKE_FOLDERS, RENAME
@@ -267,7 +268,7 @@ class DFSFileSystem(AbstractFileSystem):  # type: ignore[misc]
         """One file or folder moves atomically: into `path2` if that is a folder, else to it."""
         source = None if isinstance(path1, list) or maxdepth else self._entry(path1)
         if source is None or (source.is_folder and str(path1).endswith("/") and self.isdir(path2)):
-            super().mv(path1, path2, recursive, maxdepth)
+            self._move_many(path1, path2, recursive, maxdepth)
         elif source.path != (target := self._strip_protocol(path2)):
             if self.isdir(target) or (str(path2).endswith("/") and not source.is_folder):
                 target += "/" + source.path.rpartition("/")[2]
@@ -302,6 +303,24 @@ class DFSFileSystem(AbstractFileSystem):  # type: ignore[misc]
         callback.set_size(sum(_info(entry)["size"] for entry in entries))
         targets = [os.fspath(target) for _, target in planned]
         transfer.get(self.client, list(zip(entries, targets, strict=True)), callback.relative_update)
+
+    def _move_many(self, path1: Any, path2: Any, recursive: bool, maxdepth: int | None) -> None:
+        """Renames each. The base class copies, then removes all that matches by then, copied or not."""
+        planned = Pairs()
+        super().copy(path1, path2, recursive, maxdepth, planned=planned)
+        pairs = [(source, target) for source, target in self._stripped(planned) if source != target]
+        folders = {e.path for e in self._entries([source for source, _ in pairs], False) if e.is_folder}
+        opened = folders if recursive and not isinstance(path2, list) else set()  # their files are in pairs
+        moves = [pair for pair in pairs if pair[0] not in opened]
+        for path, count in Counter(path for pair in moves for path in pair).items():
+            if count > 1:
+                raise InvalidRequest(f"{path} is a source or a target more than once in this move")
+        self.client.make_folders([target for source, target in pairs if source in opened])
+        for source, target in moves:
+            self.replace(source, target, overwrite=source not in folders)
+        for folder in sorted(opened - {target for _, target in pairs}, reverse=True):
+            with suppress(FolderNotEmpty):
+                self.client.remove([folder], recursive=False, skip_trash=True)
 
     def _copy(self, planned: Pairs) -> None:
         pairs = self._stripped(planned)

@@ -18,10 +18,12 @@ from kubereduce.dfs.messages import (
     List,
     Lookup,
     MakeFolders,
+    Mutation,
     Remove,
     Server,
     ServerId,
 )
+from kubereduce.errors import OptionError
 from kubereduce.rpc.connection import Connection
 from kubereduce.rpc.errors import Unreachable
 from kubereduce.rpc.files import ALLOCATE, COPY, LIST, LOOKUP, MAKE_FOLDERS, REMOVE
@@ -47,7 +49,10 @@ class Client:
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
-        self.patience = float(os.environ.get(PATIENCE_VARIABLE, _PATIENCE_SECONDS))
+        try:
+            self.patience = float(os.environ.get(PATIENCE_VARIABLE, _PATIENCE_SECONDS))
+        except ValueError:
+            raise OptionError(f"${PATIENCE_VARIABLE} must be a number of seconds, such as 60") from None
         self.copies = Copies(connection, os.environ.get(NODE_VARIABLE, ""))
         self.servers: dict[ServerId, Server] = {}  # as the master last described them
 
@@ -66,7 +71,8 @@ class Client:
         try:
             return self.connection.call(method, request, patience=self.patience)
         except Unreachable as error:
-            raise Unavailable(str(error)) from None
+            doubt = "\nThe change may or may not have been made; look before you repeat it."
+            raise Unavailable(f"{error}{doubt if isinstance(request, Mutation) else ''}") from None
 
     @cached_property
     def chunk_size(self) -> int:
