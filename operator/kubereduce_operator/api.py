@@ -53,8 +53,8 @@ class Api:
         reply = self._call("GET", kind, name, tolerate=HTTPStatus.NOT_FOUND)
         return None if reply is None else msgspec.convert(reply, view)
 
-    def find(self, kind: str, view: type[T], selector: str = "") -> list[T]:
-        reply = self._call("GET", kind, query={"labelSelector": selector}) or {}
+    def find(self, kind: str, view: type[T], selector: str = "", fields: str = "") -> list[T]:
+        reply = self._call("GET", kind, query={"labelSelector": selector, "fieldSelector": fields}) or {}
         return [msgspec.convert(item, view) for item in reply["items"]]
 
     def create(self, body: Manifest) -> None:

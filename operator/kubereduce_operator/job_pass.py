@@ -15,7 +15,7 @@ from kubereduce.spec import Code, JobSpec
 from kubereduce_operator.api import Api
 from kubereduce_operator.apply import Hands
 from kubereduce_operator.masters import Link
-from kubereduce_operator.objects import Cluster, ConfigMap, Job, Pod
+from kubereduce_operator.objects import Cause, Cluster, ConfigMap, Job, Pod
 from kubereduce_operator.plan import conditions
 from kubereduce_operator.plan.actions import Create, Refusal
 from kubereduce_operator.plan.conditions import Finding
@@ -49,7 +49,7 @@ class JobPass:
 
     def _pass(self, key: Key, api: Api, job: Job, link: Link | None) -> float:
         workers = api.find("Pod", Pod, f"{JOB_LABEL}={job.name},{COMPONENT_LABEL}=worker")
-        pods = [pod for pod in workers if pod.owned_by(job)]
+        pods = [pod if has_ended(job) else _with_eviction(api, pod) for pod in workers if pod.owned_by(job)]
         refused_uid, refusal = self._refusals.get(key, ("", None))
         seen = ObservedJob(
             job,
@@ -71,6 +71,17 @@ class JobPass:
                 self._refusals[key] = (job.metadata.uid, refusal)
                 return 0.0
         return plan.again_in
+
+
+def _with_eviction(api: Api, pod: Pod) -> Pod:
+    """A pod that the kubelet evicted may show as merely Completed. Its event still tells the cause."""
+    if pod.deleting or pod.status.reason or not pod.main.terminated:
+        return pod
+    events = api.find("Event", Cause, fields=f"involvedObject.uid={pod.metadata.uid},reason=Evicted")
+    if not events:
+        return pod
+    status = msgspec.structs.replace(pod.status, phase="Failed", reason="Evicted", message=events[0].message)
+    return msgspec.structs.replace(pod, status=status)
 
 
 def _ask_master(api: Api, link: Link, seen: ObservedJob) -> ObservedJob:

@@ -46,7 +46,7 @@ rules:
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, patch, delete]}
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, create, patch, delete]}
   - {apiGroups: [""], resources: [configmaps], verbs: [get]}
-  - {apiGroups: [""], resources: [events], verbs: [create]}
+  - {apiGroups: [""], resources: [events], verbs: [list, create]}
   {{- else }}
   # Only to put the rack label on its own pod.
   - {apiGroups: [""], resources: [pods], verbs: [get, patch]}
