@@ -15,7 +15,7 @@ lint: .venv/tools  ## style, types, layers, and that generated files are current
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check --quiet .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 	for script in $(GENERATORS); do $(BIN)/python $$script --check || exit; done
 
 generate: .venv/tools
