@@ -4,12 +4,10 @@ import json
 import math
 import os
 import re
-import shutil
 import subprocess
 import time
 from contextlib import closing
 from http.client import HTTPConnection
-from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
@@ -103,23 +101,9 @@ def eventually(read, expected, seconds=120):
 
 
 @pytest.fixture(scope="module")
-def stand_in_images(image, tmp_path_factory):
-    lab = os.environ.get("KUBELAB") or pytest.skip("builds images, so it runs only on the lab")
-    context = tmp_path_factory.mktemp("stand-ins")
-    shutil.copytree(Path(__file__).parent / "stand_ins", context, dirs_exist_ok=True)
-    shutil.copytree(
-        Path(yaml.__file__).parent, context / "yaml", ignore=shutil.ignore_patterns("*.so", "*.pyc")
-    )
-    shutil.copy(shutil.which("prometheus"), context)
-    for name in ("prometheus", "grafana"):
-        recipe = context / f"Dockerfile.{name}"
-        subprocess.run(
-            [lab, "build", f"stand-in-{name}:dev", "--quiet", "--file", recipe, context], check=True
-        )
-
-
-@pytest.fixture(scope="module")
-def monitoring(shared_site, stand_in_images):
+def monitoring(shared_site):
+    if "KUBELAB" not in os.environ:
+        pytest.skip("needs the stand-in images that tests/e2e/run builds for the lab")
     shared_site.install(*MONITORING, verb="upgrade")
     yield Monitoring(shared_site)
     shared_site.install(verb="upgrade")
