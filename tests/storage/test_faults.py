@@ -81,15 +81,21 @@ def test_each_link_of_a_chain_may_die_in_the_middle_of_a_chunk(own_cluster, tmp_
     monkeypatch.setattr("kubereduce.dfs.client.copies._SHUN_SECONDS", 0)
     with own_cluster(chunk_size="8Mi") as cluster:
         client = fsspec.filesystem("dfs").client
-        for link in range(3):
+
+        def put_and_kill(link):
             frames, killed = itertools.count(), []
 
-            def kill_midway(_, link=link, frames=frames, killed=killed):
-                if next(frames) == 3:
+            def kill_midway(_):
+                # A chain is short while the others have yet to reconnect to the last one killed.
+                if next(frames) == 3 and len(chains[-1]) == 3:
                     killed.append(client.servers[chains[-1][link]].name)
                     cluster.kill(killed[0])
 
-            transfer.put(client, [(str(tmp_path / "big"), f"/{link}")], False, kill_midway)
+            transfer.put(client, [(str(tmp_path / "big"), f"/{link}")], True, kill_midway)
+            return killed
+
+        for link in range(3):
+            killed = until(lambda link=link: put_and_kill(link))
             (chunk,) = fs_json("stat", f"/{link}")["chunks"]
             assert len({copy["server"] for copy in chunk["replicas"]} - {killed[0]}) >= 2
             assert fs("cat", f"/{link}").stdout_bytes == noise(6 * MIB)
@@ -103,7 +109,7 @@ def test_a_server_that_hangs_is_passed_over(own_cluster):
         fs("put", "-", "/before", stdin=noise(20 * CHUNK))
         cluster.processes["chunkserver-0"].send_signal(signal.SIGSTOP)
         with start_fs("cat", "/before", stdout=subprocess.PIPE) as cat:
-            fs("put", "-", "/after", stdin=noise(2 * CHUNK))
+            fs("put", "-", "/after", stdin=noise(1000))  # a ping cannot pass a socket that is full
             assert cat.communicate() == (noise(20 * CHUNK), b"")
         assert "chunkserver-0" not in fs("stat", "/after").stdout
         cluster.kill("chunkserver-0")

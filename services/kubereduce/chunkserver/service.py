@@ -11,13 +11,12 @@ from kubereduce.dfs.errors import DFSError, InvalidRequest
 from kubereduce.dfs.messages import Server
 from kubereduce.errors import KubereduceError
 from kubereduce.metrics import chunkserver as metrics
-from kubereduce.rpc.chunks import READ, VERIFY, WRITE, ChainBroken, ChunkIds, Read, Write
+from kubereduce.rpc.chunks import READ, VERIFY, WRITE, ChainBroken, ChunkIds, Read, Write, stall_seconds
 from kubereduce.rpc.connection import Connection
 from kubereduce.rpc.errors import Unreachable
 from kubereduce.rpc.methods import Caller, Empty, Route
 
 _FRAMES_AHEAD = 2
-_STALL_SECONDS = 120.0  # for a server that answers pings while its disk hangs
 _MAX_RELAYS = 2048
 
 
@@ -82,7 +81,7 @@ class _Relay:
     """Sends frames to the next server of a chain while this one writes them."""
 
     def __init__(self, threads: ThreadPoolExecutor, connection: Connection, request: Write) -> None:
-        self._next = request.chain[0]
+        self._next, self._stall_seconds = request.chain[0], stall_seconds(request.chain)
         self._frames: SimpleQueue[bytes | None] = SimpleQueue()
         self._room = threading.Semaphore(_FRAMES_AHEAD)
         peer = connection.chunkserver(self._next.address)
@@ -90,7 +89,7 @@ class _Relay:
         self._reply.add_done_callback(lambda _: self._room.release())
 
     def pass_on(self, frame: bytes) -> bytes:
-        if not self._room.acquire(timeout=_STALL_SECONDS):
+        if not self._room.acquire(timeout=self._stall_seconds):
             raise self._stalled()
         if self._reply.done():
             self.finish()
@@ -101,7 +100,7 @@ class _Relay:
         """Returns once the rest of the chain has synced."""
         self._frames.put(b"")
         try:
-            self._reply.result(_STALL_SECONDS)
+            self._reply.result(self._stall_seconds)
         except ChainBroken:
             raise
         except KubereduceError as error:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from kubereduce.sizes import KIB, MIB
 
 _INTERPRETER_BYTES = 96 * MIB  # Python with Arrow and NumPy loaded
-_COPIES = 4  # grouping holds the buffer, its joined copy, a hash table and the result
+_COPIES = 5  # the buffer, its joined copy, a hash table, the result, and what the allocator keeps
 
 
 @dataclass(frozen=True)

@@ -51,3 +51,11 @@ VERIFY = Method("chunks.Verify", ChunkIds, ChunkIds, {Role.CLIENT})  # answers w
 def transfer_seconds(size: int) -> float:
     """A deadline that a slow uplink meets. Keep-alive finds a dead server far sooner."""
     return min(60 + size / (32 * KIB), 3600)
+
+
+def stall_seconds(chain: list[Server]) -> float:
+    """How long to wait for a chain that answers pings but takes no data.
+
+    Each server waits longer than the one after it, so the one that is blamed is the one that hangs.
+    """
+    return 45.0 * len(chain)

@@ -27,7 +27,7 @@ from kubereduce.dfs.messages import (
     ServerId,
 )
 from kubereduce.errors import KubereduceError
-from kubereduce.rpc.chunks import WRITE, ChainBroken, Write, transfer_seconds
+from kubereduce.rpc.chunks import WRITE, ChainBroken, Write, stall_seconds, transfer_seconds
 from kubereduce.rpc.errors import Unreachable
 from kubereduce.rpc.files import ABANDON, ALLOCATE, APPEND, CREATE, RENEW
 from kubereduce.rpc.methods import Method
@@ -133,7 +133,7 @@ class Upload:
 
         servers = [self._client.servers[server] for server in chain]
         request = Write(servers, [(chunk, content.size) for chunk, content in chunks])
-        seconds = transfer_seconds(sum(content.size for _, content in chunks))
+        seconds = transfer_seconds(sum(content.size for _, content in chunks)) + stall_seconds(servers[1:])
         try:
             self._client.connection.chunkserver(servers[0].address).upload(
                 WRITE, request, pack(frames()), seconds
