@@ -90,9 +90,10 @@ def statuses(connection):
 def leaders_node(site, connection):
     def leader():
         found = statuses(connection)
-        return all(s.ready for s in found.values()) and [each for each in found if found[each].leading]
+        leading = [each for each in found if found[each].leading]
+        return all(status.ready for status in found.values()) and len(leading) == 1 and leading
 
-    (address,) = wait_for("three masters and a leader", leader)
+    (address,) = wait_for("three masters and one leader", leader)
     return site.get(f"pods/{display_name(address)}")["spec"]["nodeName"]
 
 

@@ -32,7 +32,7 @@ class Host:
         self.blank = False
         self.leader: str | None = None
         self._problem = "it is starting"
-        self._leading = False
+        self._lease_held: Callable[[], bool] | None = None  # once it has taken the lead
         self._replication = replication
         self._chunk_bytes = chunk_bytes
 
@@ -41,7 +41,8 @@ class Host:
         self._server = Server(listen, self.connection.credentials, routes, self._not_leader).start()
 
     def status(self) -> MasterStatus:
-        return MasterStatus(not self._problem, self._leading, self.blank, self._problem)
+        leading = bool(self._lease_held and self._lease_held())
+        return MasterStatus(not self._problem, leading, self.blank, self._problem)
 
     def report(self, problem: str) -> None:
         """Why this master is not ready, or nothing once it is."""
@@ -59,7 +60,7 @@ class Host:
         files = FilesService(term)
         services: list[Service] = [files, JobsService(term, files)]
         self._server.add(self._guard(route, lease_held) for each in services for route in each.routes())
-        self._leading = True
+        self._lease_held = lease_held
         metrics.became_leader()
         log.info("master leads", term=term.number)
         for service in services:
@@ -82,7 +83,7 @@ class Host:
         return Route(route.method, handler)
 
     def _not_leader(self) -> NotLeader:
-        if self._leading:
+        if self._lease_held:
             return NotLeader(f"{self._name()} does not know this call. Do both sides run the same version?")
         if self._problem:
             return NotLeader(f"{self._name()} is not ready: {self._problem}.")
