@@ -130,9 +130,10 @@ def test_total_order_shares_keys_with_a_long_prefix_evenly(job, tmp_path):
     assert all(3500 < len(part) < 6500 for part in parts)
 
 
-def test_a_combiner_sees_every_repeated_key_among_very_many(job):
-    words = [f"w{i % 30_000}" if i % 3 else f"once{i}" for i in range(150_000)]
-    source = "def reducer(word, counts):\n    yield word, sum(counts)\ncombiner = reducer"
+@pytest.mark.parametrize("reducer", ["combiner", "Sum"])
+def test_rare_and_common_keys_among_very_many_are_all_counted(job, reducer):
+    words = [f"w{i % 30_000}" if i % 3 else f"common{i % 100}" for i in range(150_000)]
+    source = f"def combiner(word, counts):\n    yield word, sum(counts)\nreducer = {reducer}"
     result = job(WORDS + source, "\n".join(words), workers=1)
     assert dict(result) == Counter(words)
 

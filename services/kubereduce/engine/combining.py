@@ -15,6 +15,7 @@ from kubereduce.engine.reducing import feed_of, show_key
 from kubereduce.jobs.model import Aggregate, Function, InvalidJob, Step
 
 _WORTH_GROUPING = 2.5  # rows a key
+_WORTH_A_CALL = 12  # values; fewer cost less to send than to combine
 _ALWAYS_COMBINED_KEYS = 10_000  # so that a faulty combiner shows on a small input too
 _KEEP_THE_KEY = "A combiner must yield the key that it was given"
 
@@ -51,9 +52,10 @@ class Combiner:
     def _combine(self, call: Call, groups: Groups) -> Groups | None:
         results: list[Groups] = []
         if len(groups) > _ALWAYS_COMBINED_KEYS:
-            alone = np.diff(groups.offsets) == 1  # nothing to combine, and often most of the keys
-            results += groups.take(np.flatnonzero(alone)).pairs(self._budget.frame_bytes)
-            groups = groups.take(np.flatnonzero(~alone))
+            rare = np.diff(groups.offsets) < _WORTH_A_CALL  # often most of the keys
+            sent = groups.take(np.flatnonzero(rare))
+            results += sent.pairs(self._budget.frame_bytes) if self._final else [sent]
+            groups = groups.take(np.flatnonzero(~rare))
         if len(groups):
             combined = list(call(feed_of([groups], call.style, self._budget)))
             if call.style and combined:

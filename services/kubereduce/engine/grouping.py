@@ -4,7 +4,9 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
+from kubereduce.columns import Column
 from kubereduce.engine import hashing, keys, ordering
 from kubereduce.engine.groups import Groups
 from kubereduce.engine.keys import Codes
@@ -37,17 +39,29 @@ class Grouping:
         """The rows in order of their groups, and the bounds of each group in that order."""
         if self._arrangement is not None:
             return self._arrangement
-        labels = self.labels()
-        order, _ = ordering.stable_order(labels.view(np.uint64))
-        return order, np.append(0, np.cumsum(np.bincount(labels, minlength=len(self))))
+        order, _ = ordering.stable_order(self.labels().view(np.uint64))
+        return order, self._bounds()
+
+    def _bounds(self) -> Rows:
+        return np.append(0, np.cumsum(np.bincount(self.labels(), minlength=len(self))))
 
     def gather(self, batch: Groups) -> Groups:
         """One row for each key, with all its values."""
+        if self._labels is not None and batch.bounds is None and _all_alike(batch.values):
+            return Groups(batch.keys.take(self.examples), batch.values, self._bounds())
         order, bounds = self.arrangement()
         values, offsets = batch.take_values(order)
         if len(values) == len(self):
             return Groups(batch.keys.take(self.examples), values)
         return Groups(batch.keys.take(self.examples), values, bounds if offsets is None else offsets[bounds])
+
+
+def _all_alike(values: Column) -> bool:
+    """Such as the ones of a count. They are in every order already."""
+    if values.type != pa.int64() or values.null_count:
+        return bool(values.null_count == len(values))
+    numbers = values.to_numpy()
+    return bool((numbers == numbers[0]).all())
 
 
 def unordered(codes: Codes) -> Grouping:

@@ -8,6 +8,7 @@ from kubereduce.engine.words import CACHED_ROWS, MAX_WORDS, WORD, Rows, WordRead
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _OTHER_MIXER = np.uint64(0xD6E8FEB86659FD93)  # all keys of one reducer are alike under the first
 _STEP_WORDS = 2
+_CACHED_SLOT_BITS = 19  # a fuller table that fits the CPU's cache is the faster one
 _HASHED_BYTES = 256  # and the end. Keys that differ only elsewhere share a reducer, which is still right
 
 
@@ -71,7 +72,7 @@ class _Table:
         lengths = WordReader(codes.take(np.arange(0, rows, rows // 100 + 1))).lengths
         usual_length = int(np.sort(lengths)[len(lengths) * 97 // 100])
         self._width = min(1 << (usual_length // WORD).bit_length(), MAX_WORDS)
-        self._slot_bits = rows.bit_length()
+        self._slot_bits = max(min(rows.bit_length(), _CACHED_SLOT_BITS), rows.bit_length() - 2)
         self._slots = np.full(2**self._slot_bits, -1, np.int32)
         self._words = np.zeros(rows, f"V{self._width * WORD}")  # by label; only the used part takes memory
         self.examples = np.empty(rows, np.int64)

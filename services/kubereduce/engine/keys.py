@@ -37,6 +37,7 @@ _END, _ESCAPED_ZERO = b"\0", b"\0\xff"
 _NUMBER_CODE = np.dtype([("tag", "u1"), ("floor", ">u8"), ("rest", ">u2")])
 _LONG_REST = 0xFFFF
 
+_SHORT_KEY_CHARS = 16
 _KEY_TYPES = (NoneType, bool, int, float, str, bytes, datetime, date, tuple)
 _TOO_FINE = "timestamp with nanoseconds (round it)"
 
@@ -51,14 +52,27 @@ class BadKey(InvalidJob):
 
 def from_python(keys: Sequence[Any]) -> Column:
     with suppress(TypeError, UnicodeEncodeError):
-        if type(keys[0]) is str and "".join(keys) is not None:  # the cheapest proof that all are strings
-            return pa.array(keys, pa.large_string())
+        if type(keys[0]) is str:
+            return _from_strings(keys)
     types = set(map(type, keys))
     if types == {tuple} and (items := columns.transposed(keys)):
         return columns.tuples([from_python(item) for item in items])
     if tuple in types or not types.issubset(_KEY_TYPES):
         return columns.from_python([_plain(key) for key in keys])
     return columns.from_python(keys, types.pop() if len(types) == 1 else None)
+
+
+def _from_strings(keys: Sequence[str]) -> Column:
+    """Raises unless all are strings: joining them is the cheapest proof, and most of the conversion too."""
+    joined = "\0".join(keys)
+    if len(joined) > _SHORT_KEY_CHARS * len(keys):
+        return pa.array(keys, pa.large_string())
+    text = f"\0{joined}\0".encode()
+    marks = np.flatnonzero(np.frombuffer(text, np.uint8) == 0)
+    if len(marks) > len(keys) + 1:  # a key holds a zero of its own
+        return pa.array(keys, pa.large_string())
+    buffers = [None, pa.py_buffer(marks - np.arange(len(marks))), pa.py_buffer(text.translate(None, b"\0"))]
+    return pa.Array.from_buffers(pa.large_string(), len(keys), buffers)
 
 
 def from_arrow(keys: Column) -> Column:
