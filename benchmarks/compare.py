@@ -2,7 +2,7 @@
 
 Usage: compare.py records|batch|shapes|scale [--megabytes N] [--only WORKLOAD...]
 
-Our time is the whole process, with default settings. A peer's is its second job in a warm session.
+Each runs twice, and the second counts: for us the whole process, for a peer the job in a warm session.
 """
 
 import argparse
@@ -85,7 +85,7 @@ def compare(suite: str, workloads: list[str], peers: list[str], data: Path, out:
     for workload in workloads:
         row, outputs = times.setdefault(workload, {}), {}
         for name, job in our_jobs(suite, workload).items():
-            row[name] = median(time_ours([*job, data / INPUTS[workload]], out) for _ in range(3))
+            _, row[name] = (time_ours([*job, data / INPUTS[workload]], out) for _ in range(2))
             outputs[name] = fingerprint(workload, out)
         for peer in peers:
             row[peer] = time_peer(peer, workload, data, out)

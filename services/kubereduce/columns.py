@@ -14,6 +14,7 @@ from operator import itemgetter
 from types import NoneType
 from typing import Any, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 
 from kubereduce.errors import KubereduceError
@@ -76,7 +77,17 @@ def holds_tuples(column: Column) -> bool:
     return bool(pa.types.is_struct(kind) and kind.num_fields and kind[0].name == _TUPLE_FIELD.format(0))
 
 
+def all_alike(column: Column) -> bool:
+    """Whether it is all None or all one integer, as the values of a count are."""
+    if column.type != pa.int64() or column.null_count or not len(column):
+        return bool(column.null_count == len(column))
+    numbers = np.frombuffer(column.buffers()[1], np.int64, len(column), 8 * column.offset)
+    return bool(numbers[0] == numbers[-1] and (numbers == numbers[0]).all())
+
+
 def to_python(column: Column) -> list[Any]:
+    if len(column) and all_alike(column):
+        return [column[0].as_py()] * len(column)
     if column.type == PICKLED:
         return list(map(pickle.loads, to_python(column.field(0))))
     if holds_tuples(column):

@@ -18,6 +18,8 @@ from kubereduce.engine import keys as key_rule
 from kubereduce.engine.groups import Groups
 
 IMMUTABLE = frozenset({str, bytes, int, float, bool, date, datetime, NoneType})
+_OFTEN_REPEATED = (int, float, bool, NoneType)
+_NO_VALUE = object()
 _PICKLED = object()  # stands among the values for the next of the pickles
 _FIRST_PAIRS, _MAX_PAIRS = 16, 8192
 _PAIRS_A_GLANCE, _OVERSHOOT = 512, 32
@@ -40,22 +42,30 @@ class Collector:
 
     def _next_batch(self, pairs: Iterator[Any]) -> Groups | None:
         keys: list[Any] = []
-        values: list[Any] = []
+        values: list[Any] = []  # one for each run of pairs that have the very same value
+        run_starts: list[int] = []
         pickles: list[bytes] = []
         usual_type, type_of, dumps, size_of = self._usual_type, type, pickle.dumps, sys.getsizeof
+        may_repeat, repeated = usual_type in _OFTEN_REPEATED, _NO_VALUE
         while len(keys) < self._limit:
             due = min(len(keys) + _PAIRS_A_GLANCE, self._limit)
             for pair in islice(pairs, due - len(keys)):
-                match pair:
-                    case (key, value):
-                        keys.append(key)
-                        if type_of(value) is usual_type:
-                            values.append(value)
-                        else:  # it may be mutable, so capture it now
-                            pickles.append(dumps(value, 5))
-                            values.append(_PICKLED)
-                    case _:
-                        raise not_a_pair(pair)
+                try:
+                    key, value = pair
+                except (TypeError, ValueError):
+                    raise not_a_pair(pair) from None
+                if value is not repeated:
+                    if type_of(pair) is not tuple and not isinstance(pair, tuple | list):
+                        raise not_a_pair(pair)  # such as a string of two letters
+                    run_starts.append(len(keys))
+                    if type_of(value) is usual_type:
+                        values.append(value)
+                        repeated = value if may_repeat else _NO_VALUE
+                    else:  # it may be mutable, so capture it now
+                        pickles.append(dumps(value, 5))
+                        values.append(_PICKLED)
+                        repeated = _NO_VALUE
+                keys.append(key)
             if len(keys) < due:
                 break
             # The limit comes from earlier pairs, and these may be far larger.
@@ -65,7 +75,10 @@ class Collector:
         if not keys:
             return None
         self._usual_type = type(value) if type(value) in IMMUTABLE else None
-        return Groups(key_rule.from_python(keys), self._column(values, pickles, usual_type))
+        column = self._column(values, pickles, usual_type)
+        if len(column) < len(keys):
+            column = column.take(np.repeat(np.arange(len(column)), np.diff([*run_starts, len(keys)])))
+        return Groups(key_rule.from_python(keys), column)
 
     def _column(self, values: list[Any], pickles: list[bytes], usual_type: type | None) -> Column:
         if not pickles:

@@ -4,9 +4,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
-from kubereduce.columns import Column
+from kubereduce.columns import all_alike
 from kubereduce.engine import hashing, keys, ordering
 from kubereduce.engine.groups import Groups
 from kubereduce.engine.keys import Codes
@@ -47,21 +46,15 @@ class Grouping:
 
     def gather(self, batch: Groups) -> Groups:
         """One row for each key, with all its values."""
-        if self._labels is not None and batch.bounds is None and _all_alike(batch.values):
+        if (
+            self._labels is not None and batch.bounds is None and all_alike(batch.values)
+        ):  # no need to move them
             return Groups(batch.keys.take(self.examples), batch.values, self._bounds())
         order, bounds = self.arrangement()
         values, offsets = batch.take_values(order)
         if len(values) == len(self):
             return Groups(batch.keys.take(self.examples), values)
         return Groups(batch.keys.take(self.examples), values, bounds if offsets is None else offsets[bounds])
-
-
-def _all_alike(values: Column) -> bool:
-    """Such as the ones of a count. They are in every order already."""
-    if values.type != pa.int64() or values.null_count:
-        return bool(values.null_count == len(values))
-    numbers = values.to_numpy()
-    return bool((numbers == numbers[0]).all())
 
 
 def unordered(codes: Codes) -> Grouping:

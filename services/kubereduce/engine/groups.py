@@ -48,8 +48,12 @@ class Groups:
         return Groups(self.keys.take(rows), *self.take_values(rows))
 
     def take_values(self, rows: Rows) -> tuple[Column, Rows | None]:
+        """No row may be asked for twice."""
         if self.bounds is None:
             return self.values.take(rows), None
+        if columns.all_alike(self.values):
+            bounds = np.append(0, np.cumsum(np.diff(self.bounds)[rows]))
+            return self.values[: bounds[-1]], bounds
         lists = self.lists().take(rows)
         return lists.values, lists.offsets.to_numpy()
 

@@ -71,7 +71,7 @@ def _from_strings(keys: Sequence[str]) -> Column:
     marks = np.flatnonzero(np.frombuffer(text, np.uint8) == 0)
     if len(marks) > len(keys) + 1:  # a key holds a zero of its own
         return pa.array(keys, pa.large_string())
-    buffers = [None, pa.py_buffer(marks - np.arange(len(marks))), pa.py_buffer(text.translate(None, b"\0"))]
+    buffers = [None, pa.py_buffer(marks - np.arange(len(marks))), pa.py_buffer("".join(keys).encode())]
     return pa.Array.from_buffers(pa.large_string(), len(keys), buffers)
 
 
