@@ -7,6 +7,7 @@ import signal
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import fsspec
 import pytest
@@ -229,6 +230,8 @@ def test_an_interrupted_put_leaves_no_file_and_no_garbage(own_cluster, tmp_path,
             pipe.write(bytes(9 * MIB))
             until(lambda: chunk_files(cluster))
             put.send_signal(how)
+            with suppress(BrokenPipeError):  # Python misses a signal that comes just as it enters a read
+                pipe.write(b"x")
             assert put.wait() != 0
             assert b"Traceback" not in put.stderr.read()
         until(lambda: not chunk_files(cluster))

@@ -24,7 +24,7 @@ class Budget:
 
     @property
     def frame_bytes(self) -> int:
-        return min(self.buffer_bytes // 16, 2 * MIB)
+        return min(self.buffer_bytes // 32, 2 * MIB)
 
     @property
     def objects_bytes(self) -> int:
@@ -33,4 +33,4 @@ class Budget:
 
     @property
     def merge_width(self) -> int:
-        return min(self.buffer_bytes // (2 * self.frame_bytes), 64)
+        return min(self.buffer_bytes // (4 * self.frame_bytes), 64)

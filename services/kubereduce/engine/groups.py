@@ -127,7 +127,7 @@ class Buffer:
         self._batches.append(batch)
         self._bytes += batch.memory_bytes + _BATCH_BYTES
         if pa.types.is_struct(batch.keys.type):  # the codes of tuples and mixtures are more copies
-            self._bytes += batch.keys.nbytes
+            self._bytes += 3 * batch.keys.nbytes
 
     def drain(self) -> Groups:
         batches, self._batches, self._bytes = self._batches, [], 0

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
+from io import BufferedReader
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, NamedTuple, TypeVar
 
@@ -88,8 +89,10 @@ def put(
 
 
 def store_stream(upload: Upload, stream: BinaryIO, progress: Progress = _quiet) -> list[Chunk]:
+    # `read` waits on an idle pipe for the rest of its count, even after a Ctrl-C.
+    read = stream.read1 if isinstance(stream, BufferedReader) else stream.read
     with closing(StreamWriter(upload)) as writer:
-        while data := stream.read(FRAME):
+        while data := read(FRAME):
             writer.write(data)
             progress(len(data))
         return writer.finish()
