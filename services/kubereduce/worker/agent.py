@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 
 from msgspec.structs import replace
 
@@ -114,5 +114,12 @@ def _run_until_one_ends(*loops: Callable[[], None]) -> None:
 
     for loop in loops:
         threading.Thread(target=run, args=[loop], daemon=True).start()
-    if error := endings.get():
-        raise error
+    # In short waits: a signal that lands on another thread does not wake this one to handle it.
+    while True:
+        try:
+            error = endings.get(timeout=0.2)
+        except Empty:
+            continue
+        if error:
+            raise error
+        return
