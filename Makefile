@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 GENERATORS := scripts/generate_crds.py scripts/generate_stubs.py "-m scripts.dashboards"
 
-.PHONY: demo test lint generate e2e e2e-long kind minikube bench lock
+.PHONY: demo test lint generate e2e e2e-long chaos kind minikube bench lock
 
 demo: .venv/product  ## word count on the embedded file system
 	$(BIN)/python scripts/demo.py
@@ -26,6 +26,9 @@ e2e: .venv/tools  ## tests that need etcd, Prometheus, a browser or a cluster
 
 e2e-long: .venv/tools
 	tests/e2e/run -m long
+
+chaos: .venv/tools  ## work with known answers under faults, on the lab; takes MINUTES and SEED
+	tests/chaos/run $(if $(MINUTES),--minutes $(MINUTES)) $(if $(SEED),--seed $(SEED))
 
 kind minikube: .venv/product  ## build the image, install the chart, run the example
 	scripts/$@.sh
