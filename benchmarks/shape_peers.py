@@ -49,13 +49,16 @@ def on_dask(parts: int, shape: Shape, files: list[str], out: str) -> None:
         data = data.map(json.loads if shape.format == "jsonl" else str.rstrip)
     for number, (mapper, fold) in enumerate(shape.stages):
         pairs = (lambda pair, f=mapper: f(*pair)) if number else (lambda record, f=mapper: f(None, record))
-        data = data.map(pairs).flatten().reduction(_folding(fold), _merging(fold), out_type=db.Bag)
+        data = fold_by_key(data.map(pairs).flatten(), fold)
     data.map(pair_line).to_textfiles(f"{out}/part-*.txt", encoding="utf-8")
 
 
-def _folding(fold: Any) -> Any:
+def fold_by_key(bag: Any, fold: Any) -> Any:
     """What `foldby` does, less its key function, which is slower."""
+    return bag.reduction(_folding(fold), _merging(fold), out_type=type(bag))
 
+
+def _folding(fold: Any) -> Any:
     def partition(pairs: Any) -> list[Any]:
         totals: dict[Any, Any] = {}
         for key, value in pairs:
