@@ -14,7 +14,10 @@ def dev(tmp_path_factory):
     with ExitStack() as running:
         with pytest.MonkeyPatch.context() as patch:
             # On a busy machine, a server that is merely slow must not lose its place in chains.
-            patch.setenv("KUBEREDUCE_DFS_TIMING", '{"silentAfter": 60, "deadAfter": 120}')
+            # Nor may the balancer move a chunk while a test counts its copies.
+            patch.setenv(
+                "KUBEREDUCE_DFS_TIMING", '{"silentAfter": 60, "deadAfter": 120, "balanceEvery": 1e6}'
+            )
             folder = tmp_path_factory.mktemp("dev")
             cluster = running.enter_context(DevCluster(folder, Settings(chunk_size="256Ki")))
         yield cluster

@@ -4,6 +4,7 @@ import pytest
 
 from kubereduce.dfs import errors
 from kubereduce.dfs import messages as m
+from kubereduce.dfs.logic import queries
 from kubereduce.dfs.logic.merging import find_run
 from kubereduce.dfs.logic.settings import DAY
 from tests.dfs_logic.simulation.chunkserver import CORRUPT
@@ -72,6 +73,20 @@ def test_the_last_copies_stay_even_when_corrupt(dfs):
     assert sorted(dfs.stat("/a").chunks[0].servers) == sorted(chunk.servers)  # for their sound blocks
     dfs.do(m.Remove(["/a"], skip_trash=True))
     dfs.run_until(lambda: not dfs.copies())
+
+
+def test_a_reader_who_is_stuck_is_told_of_corrupt_copies_while_one_still_passes_for_good(dfs):
+    (chunk,) = dfs.put("/a")
+    unnoticed, *noticed = dfs.good_copies(chunk.id)
+    for server in (unnoticed, *noticed):
+        server.disk[chunk.id] = CORRUPT
+    for server in noticed:
+        server.scrub()
+    dfs.run_until(lambda: dfs.health().corrupt_copies == 2)
+    entry = dfs.stat("/a")
+    assert entry.chunks[0].servers == [unnoticed.id]
+    located = dfs.ask(queries.locate, m.Locate(entry.file_id, "/a", 0, entry.size))
+    assert sorted(located.chunks[0].servers) == sorted(located.servers) == sorted(chunk.servers)
 
 
 def test_a_chunk_heals_if_its_corrupt_copies_can_be_read_as_a_whole(dfs):

@@ -9,6 +9,8 @@ import tempfile
 import time
 from contextlib import ExitStack, suppress
 
+import psutil
+
 from kubereduce import names
 from kubereduce.dfs import messages
 from kubereduce.errors import KubereduceError
@@ -38,6 +40,12 @@ def until(condition, seconds=90):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.05)
     return result
+
+
+def has_ended(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() == 1
+    return True
 
 
 class Masters:
@@ -85,10 +93,14 @@ class Masters:
                 )
 
     def kill(self, *indexes):
-        for index in indexes:
-            self.processes[index].kill()
+        """Each etcd dies a moment after its master, and until then holds its port and writes its volume."""
+        running = [self.processes[index] for index in indexes if self.processes[index].poll() is None]
+        members = [child for process in running for child in psutil.Process(process.pid).children()]
+        for process in running:
+            process.kill()
         for index in indexes:
             self.processes.pop(index).wait()
+        until(lambda: all(map(has_ended, members)))
 
     def volume(self, index):
         return self.folder / f"m{index}"

@@ -79,7 +79,7 @@ def test_one_master_leads_at_a_time_and_the_last_is_fenced(member):
 
 
 def test_a_commit_past_etcds_limits_is_whole_or_absent_wherever_the_leader_dies(member, monkeypatch):
-    etcd, transact, outcomes = member.etcd, member.etcd.transact, []
+    etcd, transact, outcomes = member.etcd, EtcdStore._transact, []  # which counts no retry of a slow one
     for allowed in range(9):
         prefix = b"k%d/" % allowed
         changes = {prefix + index.to_bytes(2): b"v" for index in range(9000)}
@@ -91,7 +91,7 @@ def test_a_commit_past_etcds_limits_is_whole_or_absent_wherever_the_leader_dies(
             return transact(*arguments)
 
         with leading(etcd) as store, monkeypatch.context() as patch, suppress(Died):
-            patch.setattr(etcd, "transact", mortal)
+            patch.setattr(EtcdStore, "_transact", mortal)
             store.commit(changes)
         with leading(etcd) as store:
             found = dict(store.scan(prefix))

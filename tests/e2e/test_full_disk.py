@@ -18,7 +18,7 @@ def small_disk(tmp_path, monkeypatch):
     if os.geteuid() != 0:
         pytest.skip("mounting needs root")
     monkeypatch.setenv("KUBEREDUCE_DFS", str(tmp_path / "dfs"))
-    monkeypatch.setenv("KUBEREDUCE_DFS_TIMING", '{"collectAfter": 0.2}')
+    monkeypatch.setenv("KUBEREDUCE_DFS_TIMING", '{"collectAfter": 0.2, "silentAfter": 60, "deadAfter": 120}')
 
     def mount(folder, size):
         folder.mkdir(parents=True)
@@ -38,16 +38,18 @@ def fill(folder):
 
 def test_a_write_goes_round_a_disk_that_fills_and_a_full_server_restarts(tmp_path, small_disk):
     disk = small_disk(tmp_path / "dfs/chunkserver-0", 8 * MIB)
-    with DevCluster(tmp_path / "dfs", Settings(chunk_size="1Mi")):
+    settings = Settings(chunkservers=3, chunk_size="1Mi")  # with a fourth, chunks would shun a small disk
+    with DevCluster(tmp_path / "dfs", settings):
         fs("put", "-", "/before", stdin=noise(4 * MIB))
+        until(lambda: len(list(disk.glob("chunks/*/*"))) == 4)
         fill(disk)
         fs("put", "-", "/after", stdin=noise(16 * MIB))
         assert "chunkserver-0" not in fs("stat", "/after").stdout
         assert fs("cat", "/after").stdout_bytes == noise(16 * MIB)
         until(lambda: " full " in fs("df").stdout)
     fill(disk)
-    with DevCluster(tmp_path / "dfs", Settings(chunk_size="1Mi")):
-        fs("rm", "--skip-trash", "/before")
+    with DevCluster(tmp_path / "dfs", settings):
+        fs("rm", "--skip-trash", "/before", "/after")
         until(lambda: not any(disk.glob("chunks/*/*")))
         (disk / "filler").unlink()
         until(lambda: " full " not in fs("df").stdout)

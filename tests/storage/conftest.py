@@ -5,7 +5,7 @@ import pytest
 from kubereduce.dev import DevCluster, Settings
 
 # Short enough to watch healing and collection; long enough that a busy machine kills nobody.
-QUICK = {"heartbeat": 0.2, "silentAfter": 20, "deadAfter": 40, "collectAfter": 0.2, "lease": 120}
+QUICK = {"heartbeat": 0.2, "silentAfter": 20, "deadAfter": 40, "collectAfter": 0.2, "balanceEvery": 1e6}
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Real servers that are killed, and real chunk files that are damaged."""
 
 import itertools
+import json
 import os
 import shutil
 import signal
@@ -14,13 +15,31 @@ import pytest
 
 from kubereduce.dev import MASTER
 from kubereduce.dfs.client import transfer, writing
+from kubereduce.master.files import TIMING_VARIABLE
 from tests.storage.helpers import BLOCK, CHUNK, chunk_files, flip, fs, fs_json, noise, start_fs, tree, until
 
 MIB = 2**20
 
 
 def copies_of(cluster, path, index=0):
-    return chunk_files(cluster, fs_json("stat", path)["chunks"][index]["id"])
+    chunk = fs_json("stat", path)["chunks"][index]["id"]
+    until(lambda: is_whole(cluster) and len(chunk_files(cluster, chunk)) == 3)
+    return chunk_files(cluster, chunk)
+
+
+def bytes_of(copies):
+    """None if one is not there: a server renames or deletes a bad copy whenever it finds it."""
+    with suppress(FileNotFoundError):
+        return [copy.read_bytes() for copy in copies]
+    return None
+
+
+def hurry(cluster, monkeypatch, **timing):
+    """Short waits begin only now, so that they cannot run out while a busy machine sets the scene."""
+    timing = json.loads(os.environ[TIMING_VARIABLE]) | timing
+    monkeypatch.setenv(TIMING_VARIABLE, json.dumps(timing))
+    cluster.kill(MASTER)
+    cluster.start(MASTER)
 
 
 def is_whole(cluster):
@@ -132,7 +151,7 @@ def test_damaged_copies_are_read_round_and_replaced(own_cluster):
 
             def read_and_mended(copies=copies, sound=sound):
                 assert fs("cat", "/f").stdout_bytes == data
-                return all(copy.exists() and copy.read_bytes() == sound for copy in copies)
+                return bytes_of(copies) == [sound] * 3
 
             until(read_and_mended)
             until(lambda: is_whole(cluster))
@@ -143,14 +162,14 @@ def test_damage_to_every_copy_gives_the_right_bytes_or_an_error(own_cluster, tmp
     with own_cluster(chunkservers=3) as cluster:
         fs("put", "-", "/apart", stdin=data)
         fs("put", "-", "/lost", stdin=data)
-        for number, copy in enumerate(copies_of(cluster, "/apart")):
+        apart, lost = copies_of(cluster, "/apart"), copies_of(cluster, "/lost")
+        for number, copy in enumerate(apart):
             flip(copy, number * BLOCK + 500)
-        lost = copies_of(cluster, "/lost")
         for copy in lost:
             flip(copy, BLOCK + 500)
         assert fs("cat", "/apart").stdout_bytes == data
         assert "DAMAGED /lost" in fs("fsck", "--verify", "/lost", exits=1).stdout
-        until(lambda: cluster.health().corrupt_copies >= 3)
+        # The master may have heard of any number of the three by now.
         error = fs("get", "/lost", tmp_path / "out/lost", exits=1).stderr
         assert "/lost: no copy of byte 65,536" in error
         assert error.count("fails its checksum") == 3
@@ -167,10 +186,10 @@ def test_the_scrubber_finds_what_nobody_reads_and_a_failing_disk_gets_no_chunks(
         copy = copies_of(cluster, "/f")[0]
         sound = copy.read_bytes()
         flip(copy, 500)
-        until(lambda: [each.read_bytes() for each in chunk_files(cluster, copy.name)] == [sound] * 3)
+        until(lambda: bytes_of(chunk_files(cluster, copy.name)) == [sound] * 3)
 
         incoming = cluster.folder / "chunkserver-0/incoming"
-        incoming.rmdir()
+        incoming.rename(incoming.with_name("away"))
         fs("put", "-", "/g", stdin=noise(20 * CHUNK))
         until(lambda: "failing" in fs("df").stdout)
         assert "chunkserver-0" not in fs("stat", "/g").stdout
@@ -179,7 +198,7 @@ def test_the_scrubber_finds_what_nobody_reads_and_a_failing_disk_gets_no_chunks(
 
 
 def test_a_file_whose_holders_are_all_down_during_collection_reads_when_they_return(own_cluster, monkeypatch):
-    with own_cluster(silentAfter=2, deadAfter=3) as cluster:
+    with own_cluster() as cluster:
         fs("put", "-", "/kept", stdin=noise(1000))
         holders = [copy["server"] for copy in fs_json("stat", "/kept")["chunks"][0]["replicas"]]
         (survivor,) = set(cluster.chunkservers) - set(holders)
@@ -187,6 +206,7 @@ def test_a_file_whose_holders_are_all_down_during_collection_reads_when_they_ret
         assert any((cluster.folder / survivor).glob("chunks/*/*"))
         for name in holders:
             cluster.kill(name)
+        hurry(cluster, monkeypatch, silentAfter=1, deadAfter=2)
         fs("rm", "--skip-trash", "/garbage")
         until(lambda: sum(each.state == "dead" for each in cluster.health().servers) == 3)
         until(lambda: not any((cluster.folder / survivor).glob("chunks/*/*")))
@@ -219,10 +239,10 @@ def test_an_open_file_follows_chunks_that_are_merged_and_a_name_that_moves(own_c
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_an_interrupted_put_leaves_no_file_and_no_garbage(own_cluster, tmp_path, how):
+def test_an_interrupted_put_leaves_no_file_and_no_garbage(own_cluster, tmp_path, monkeypatch, how):
     (tmp_path / "first").write_bytes(b"whole")
     os.mkfifo(tmp_path / "endless")
-    with own_cluster(chunkservers=2, lease=3 if how == signal.SIGKILL else 1000) as cluster:
+    with own_cluster(chunkservers=2, lease=1000) as cluster:
         with (
             start_fs("put", tmp_path / "first", tmp_path / "endless", "/in") as put,
             (tmp_path / "endless").open("wb", buffering=0) as pipe,
@@ -234,6 +254,8 @@ def test_an_interrupted_put_leaves_no_file_and_no_garbage(own_cluster, tmp_path,
                 pipe.write(b"x")
             assert put.wait() != 0
             assert b"Traceback" not in put.stderr.read()
+        if how == signal.SIGKILL:
+            hurry(cluster, monkeypatch, lease=0.5)
         until(lambda: not chunk_files(cluster))
         assert fs_json("ls", "/") == []
 

@@ -10,6 +10,7 @@ from kubereduce.dfs.logic import tree
 from kubereduce.dfs.logic.chunktable import Holders
 from kubereduce.dfs.logic.leases import foreign_data
 from kubereduce.dfs.logic.namespace import check_batch
+from kubereduce.dfs.logic.roster import Member
 from kubereduce.dfs.logic.tree import Extent, File, Folder, Node
 from kubereduce.dfs.logic.world import World
 from kubereduce.dfs.paths import Names, is_within, join, parse
@@ -54,12 +55,15 @@ class _Describer:
         ranked = [member for state in ("up", "silent") for member in members if member.state == state]
         if not ranked and world.roster.awaited():
             raise NotReady("The chunkservers are still reporting to the master")
-        ranked += world.remnants(chunk)
-        self.servers |= {member.id: member.server for member in ranked}
-        ids = [member.id for member in ranked]
-        if world.verdict(holders).up:
-            self._readable[holders] = ids
-        return ids
+        if not world.verdict(holders).up:
+            return self.named([*ranked, *world.remnants(chunk)])
+        self._readable[holders] = self.named(ranked)
+        return self._readable[holders]
+
+    def named(self, members: list[Member]) -> list[m.ServerId]:
+        servers = {member.id: member.server for member in members}
+        self.servers |= servers
+        return list(servers)
 
 
 def visible(world: World, path: Names) -> Node:
@@ -108,7 +112,13 @@ def locate(world: World, request: m.Locate) -> m.Located:
     found = list(tree.overlapping(file, request.offset, request.offset + request.length))
     describer = _Describer(world, with_chunks=True)
     chunks = describer.chunks((chunk, size) for _, chunk, size in found)
-    return m.Located(found[0][0] if found else tree.size_of(file), chunks, describer.servers)
+    if not chunks:
+        return m.Located(tree.size_of(file), [], {})
+    # The reader is stuck at the first. A block that a "good" copy has lost may be sound in a corrupt one.
+    stuck = chunks[0]
+    members = [*(world.members[id] for id in stuck.servers), *world.remnants(stuck.id)]
+    chunks[0] = m.Chunk(stuck.id, stuck.size, describer.named(members))
+    return m.Located(found[0][0], chunks, describer.servers)
 
 
 def _by_id(world: World, file_id: int, path: Names) -> File:

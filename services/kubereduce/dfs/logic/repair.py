@@ -102,7 +102,8 @@ class Repairs:
         world, now = self._world, self._world.roster.uptime
         self._salvaged = {key: at for key, at in self._salvaged.items() if now - at < SALVAGE_SECONDS}
         for chunk in {chunk for member in world.members.values() for chunk in member.corrupt}:
-            if chunk not in world.chunks.live or chunk in self.running:
+            readable = world.verdict(world.chunks.holders(chunk)).up
+            if readable or chunk not in world.chunks.live or chunk in self.running:
                 continue
             remnants = len(world.remnants(chunk))
             if remnants and (chunk, remnants) not in self._salvaged:

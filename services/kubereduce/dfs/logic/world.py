@@ -61,9 +61,7 @@ class World:
         return Source(chunk, servers)
 
     def remnants(self, chunk: ChunkId) -> list[Member]:
-        """Holders of corrupt copies, if no good one can be read. Each block may be sound in one of them."""
-        if self.verdict(self.chunks.holders(chunk)).up:
-            return []
+        """Holders of corrupt copies. Each block may be sound in one of them."""
         return [
             member for member in self.members.values() if chunk in member.corrupt and member.state == "up"
         ]
