@@ -1,6 +1,6 @@
-"""Jobs on the lab: against a local run and a bare pod, with faults, by locality, and many at once.
+"""Jobs on the lab: against a local run and a bare pod, with faults, and by locality.
 
-tests/lab/kubelab exec .venv/bin/python -m benchmarks.cluster throughput latency faults many
+tests/lab/kubelab exec .venv/bin/python -m benchmarks.cluster throughput latency faults
 tests/lab/kubelab exec .venv/bin/python -m benchmarks.cluster locality
 """
 
@@ -117,19 +117,6 @@ def half_mapped(bench: Bench, name: str) -> bool:
     return bool(0 < maps.get("total", 0) <= 2 * maps.get("done", 0))
 
 
-def many(bench: Bench, count: int) -> None:
-    path, began = ten_lines(bench, "many.txt"), time.monotonic()
-    started = [bench.start(WORD_COUNT, path) for _ in range(count)]
-    for name in started:
-        bench.site.wait_job(name)
-    seconds = time.monotonic() - began
-    wait_for("the pods to go", lambda: not bench.site.pods("worker"))
-    outputs = bench.fs("cat", *(f"{bench.root}/{name}/part-*" for name in started))
-    assert outputs == b"one\t10\nthree\t10\ntwo\t10\n" * count
-    assert not bench.fs("ls", "/.scratch")
-    print(f"{count} jobs at once: all complete in {seconds:.0f} s, with no pod or scratch file left")
-
-
 def locality(bench: Bench, megabytes: int, nodes: int, rates: list[str]) -> None:
     count = max(1, megabytes * 10**6 // LOCALITY_CHUNK)
     data, names = bench.folder / "data", bench.folder / "names"
@@ -160,11 +147,10 @@ def locality(bench: Bench, megabytes: int, nodes: int, rates: list[str]) -> None
 
 
 @click.command(help=__doc__)
-@click.argument("parts", nargs=-1, type=click.Choice(["throughput", "latency", "faults", "many", "locality"]))
+@click.argument("parts", nargs=-1, type=click.Choice(["throughput", "latency", "faults", "locality"]))
 @click.option("--megabytes", default=1000, help="Input of throughput and locality.")
 @click.option("--rounds", default=5, help="Of latency.")
 @click.option("--seconds", default=160, help="Sleep in all the map tasks of faults.")
-@click.option("--jobs", default=50, help="Of many.")
 @click.option("--rate", "rates", multiple=True, default=["1gbit", "100mbit"], help="Link caps for locality.")
 @click.option("--copies", multiple=True, default=[1, 3], help="Replication for locality.")
 def main(parts: list[str], rates: list[str], copies: list[int], **sizes: int) -> None:
@@ -172,7 +158,6 @@ def main(parts: list[str], rates: list[str], copies: list[int], **sizes: int) ->
         "throughput": lambda bench: throughput(bench, sizes["megabytes"]),
         "latency": lambda bench: latency(bench, sizes["rounds"]),
         "faults": lambda bench: faults(bench, sizes["seconds"]),
-        "many": lambda bench: many(bench, sizes["jobs"]),
     }
     if chosen := [runs[part] for part in parts if part in runs]:
         with cluster() as bench:

@@ -63,7 +63,8 @@ class Bench:
 
     def finish(self, name: str) -> History:
         """Returns once its pods are gone too, so that they do not slow the next job."""
-        uid = self.site.wait_job(name)["metadata"]["uid"]
+        # Seldom, since the API server shares the job's cores. The times come from the master.
+        uid = self.site.wait_job(name, pause=3)["metadata"]["uid"]
         wait_for("the pods to go", lambda: not self.site.pods("worker", job=name))
         packed = self.master.call(READ_HISTORY, JobRef(uid))
         return msgpack.decode(zlib.decompress(packed.data), type=History)

@@ -186,7 +186,7 @@ class Site:
     def job(self, name):
         return self.get(f"mapreducejobs/{name}")
 
-    def wait_job(self, name, phase="Complete"):
+    def wait_job(self, name, phase="Complete", pause=0.5):
         """Fails at once if the job ends in another way."""
 
         def reached():
@@ -195,7 +195,7 @@ class Site:
             assert now == phase or now not in ("Complete", "Failed"), job["status"]
             return now == phase and job
 
-        return wait_for(f"{name} to be {phase}", reached)
+        return wait_for(f"{name} to be {phase}", reached, pause=pause)
 
     def describe(self):
         """For the report of a failed test."""
