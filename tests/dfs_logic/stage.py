@@ -40,12 +40,14 @@ class Stage(Cluster):
     def fsck(self, path="/"):
         return self.ask(queries.check, m.Check(path))
 
-    def backup(self):
+    def backup(self, saved=True):
         piece = self.call(lambda core: core.backups.read(m.ReadBackup()))
         data = piece.data
         while len(data) < piece.total:
             rest = m.ReadBackup(piece.id, len(data))
             data += self.call(lambda core, rest=rest: core.backups.read(rest)).data
+        if saved:
+            self.call(lambda core: core.backups.saved(m.BackupSaved(piece.id)))
         return data
 
     def restore(self, data):

@@ -207,6 +207,22 @@ def test_the_latest_backup_holds_its_chunks_for_a_week(dfs):
     dfs.run_until(lambda: not dfs.copies())
 
 
+def test_backups_that_are_not_saved_leave_the_last_one_whole(dfs):
+    dfs.put("/a")
+    records, good = dfs.cat("/a"), dfs.backup()
+    dfs.do(m.Remove(["/a"], skip_trash=True))
+    overtaken = dfs.call(lambda core: core.backups.read(m.ReadBackup()))
+    for _ in range(2):
+        dfs.backup(saved=False)
+        dfs.call(lambda core: core.backups.saved(m.BackupSaved(overtaken.id)))
+        dfs.fail_over()
+    dfs.wait(100)
+    lose_the_store(dfs)
+    dfs.restore(good)
+    dfs.wait(10)
+    assert dfs.cat("/a") == records
+
+
 def test_a_backup_does_not_replace_files(dfs):
     dfs.put("/a/file")
     backup = dfs.backup()

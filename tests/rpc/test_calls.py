@@ -1,19 +1,22 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from itertools import repeat
 
 import grpc
 import pytest
 from msgspec import msgpack
 
 from kubereduce.errors import KubereduceError
+from kubereduce.rpc import stalls
 from kubereduce.rpc.authority import issue, needs_renewal, new_authority
 from kubereduce.rpc.credentials import Credentials
-from kubereduce.rpc.errors import Refused, Unreachable
+from kubereduce.rpc.errors import Refused, Stalled, Unreachable
 from kubereduce.rpc.methods import ANYONE, SERVERS, Download, Method, Role, Upload
 from kubereduce.rpc.peer import Peer
 from kubereduce.rpc.server import Server
 from kubereduce.rpc.wire import MAX_MESSAGE_BYTES, PATH_PREFIX
+from tests.storage.helpers import until
 
 AUTHORITY = new_authority("ours")
 
@@ -126,6 +129,33 @@ def test_waiting_calls_do_not_starve_others(served):
 def test_a_call_ends_at_its_deadline(served):
     with pytest.raises(Unreachable, match="did not answer in time"):
         served.peer().call(WAIT, 0, timeout=0.05)
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(stalls, "_TICK_SECONDS", 0.05)
+    monkeypatch.setattr("kubereduce.rpc.peer.STALL_SECONDS", 0.2)
+
+
+def test_a_stream_that_stands_still_is_given_up(served, impatient):
+    served.server.add(
+        [
+            READ.route(lambda *call: (bytes(served.wait(*call)) for _ in range(1))),
+            WRITE.route(lambda request, _, caller: served.wait(request, caller)),
+        ]
+    )
+    with pytest.raises(Stalled):
+        list(served.peer().download(READ, 1))
+    for blocks in ([b"all sent, and no answer"], repeat(bytes(2**20))):
+        with pytest.raises(Stalled):
+            served.peer().upload(WRITE, 0, blocks)
+
+
+def test_time_that_a_stream_spends_on_this_side_is_no_stall():
+    watch, clock = stalls.Watch(seconds=1), stalls.Watch(seconds=1)
+    watch.busy()
+    until(clock.is_overdue)
+    assert not watch.is_overdue()
 
 
 def test_messages_past_the_limit_are_refused_by_name(served):

@@ -143,10 +143,20 @@ def test_a_write_that_the_disk_refuses_leaves_nothing(store, tmp_path, monkeypat
     monkeypatch.setattr(os, call, refuse)
     with pytest.raises(DFSError if failing else NoSpace, match="the disk of cs-0"):
         write(store, 7, b"data")
-    assert store.failing == failing
+    assert store.disk.failing == failing
     monkeypatch.undo()
     assert not store.heartbeat(stopping=False).failing
     assert [*store.chunks(), *tmp_path.glob("incoming/*"), *tmp_path.glob("chunks/*/*")] == []
+
+
+def test_a_disk_counts_as_failing_while_an_operation_hangs_but_not_while_a_reader_dawdles(store, monkeypatch):
+    write(store, 7, b"data")
+    monkeypatch.setattr("kubereduce.chunkserver.disk._HUNG_SECONDS", 0)
+    meanwhile, pread = [], os.pread
+    monkeypatch.setattr(os, "pread", lambda *call: meanwhile.append(store.heartbeat(False)) or pread(*call))
+    for _ in store.read(7, 0, WHOLE):
+        assert not store.heartbeat(stopping=False).failing
+    assert {beat.failing for beat in meanwhile} == {True}
 
 
 def test_an_older_or_foreign_master_is_not_obeyed_even_after_a_restart(tmp_path):

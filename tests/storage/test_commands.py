@@ -1,5 +1,6 @@
 """`kubereduce fs`, as people type it."""
 
+import errno
 import os
 import pty
 import subprocess
@@ -12,6 +13,7 @@ import pytest
 from kubereduce.cli.fs import command
 from kubereduce.dfs.client import transfer
 from kubereduce.dfs.client.session import Client
+from kubereduce.rpc.files import BACKUP, BACKUP_SAVED
 from tests.storage.helpers import CHUNK, COMMAND, fs, fs_json, noise, start_fs, tree
 
 
@@ -56,9 +58,15 @@ def test_put_refuses_an_existing_file_and_stores_none_of_the_others(top, books):
     assert fs("cat", f"{top}/books/none", f"{top}/old").stdout == "old"
 
 
-def test_put_refuses_a_file_that_is_rewritten_under_it(dfs, top, books):
+@pytest.mark.parametrize("size", [7, 6 * CHUNK + 1, 7 * CHUNK], ids=["shorter", "as long", "longer"])
+def test_put_refuses_a_file_that_is_rewritten_under_it(dfs, top, books, size):
+    big = books / "deep/big"
+    before = big.stat()
+
     def rewrite(_):
-        (books / "deep/big").write_bytes(b"shorter")
+        while big.stat().st_ctime_ns == before.st_ctime_ns:  # the kernel's clock is coarse
+            big.write_bytes(bytes(size))
+            os.utime(big, ns=(before.st_atime_ns, before.st_mtime_ns))  # as `rsync --inplace -t` may
 
     with pytest.raises(OSError, match="changed while"):
         transfer.put(dfs.client, [(str(books / "deep/big"), f"{top}/f")], False, progress=rewrite)
@@ -215,11 +223,19 @@ def test_help_has_examples_and_imports_nothing_heavy():
     assert not {"grpc", "fsspec", "tqdm"} & set(modules)
 
 
-def test_a_backup_that_cannot_be_saved_is_not_taken_in_place_of_the_last(dfs, tmp_path, monkeypatch):
-    calls = []
-    monkeypatch.setattr(Client, "call", lambda *arguments: calls.append(arguments))
-    assert "No such file" in fs("backup", tmp_path / "absent/names", exits=1).stderr
-    assert calls == []
+def test_the_master_is_told_that_a_backup_is_saved_only_once_it_is(dfs, tmp_path, monkeypatch):
+    calls, call = [], Client.call
+    monkeypatch.setattr(Client, "call", lambda *each: calls.append(each[1]) or call(*each))
+    fs("backup", tmp_path / "names")
+    assert calls == [BACKUP, BACKUP_SAVED]
+
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left")
+
+    monkeypatch.setattr(os, "fsync", full)
+    before = tree(tmp_path)
+    assert "No space left" in fs("backup", "--overwrite", tmp_path / "names", exits=1).stderr
+    assert (calls[2:], tree(tmp_path)) == ([BACKUP], before)
 
 
 def test_a_patience_that_is_no_number_is_named(dfs, monkeypatch):

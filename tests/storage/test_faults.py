@@ -135,6 +135,21 @@ def test_a_server_that_hangs_is_passed_over(own_cluster):
         cluster.kill("chunkserver-0")
 
 
+def test_a_server_whose_disk_hangs_is_read_round_and_then_left_alone(own_cluster, monkeypatch):
+    with own_cluster(chunkservers=3) as cluster:
+        fs("put", "-", "/f", stdin=noise(2 * CHUNK))
+        for copy in [copies_of(cluster, "/f", index)[0] for index in range(2)]:
+            os.mkfifo(copy.with_name("pipe"))  # opening it waits for ever, while the server answers pings
+            copy.with_name("pipe").replace(copy)
+        monkeypatch.setenv("KUBEREDUCE_NODE", "node-0")
+        monkeypatch.setattr("kubereduce.rpc.peer.STALL_SECONDS", 1)
+        monkeypatch.setattr("kubereduce.dfs.client.copies._SHUN_SECONDS", 0)
+        dfs = fsspec.filesystem("dfs")
+        assert dfs.cat_file("/f") == noise(2 * CHUNK)
+        assert "chunkserver-0" in [dfs.client.servers[id].name for id in dfs.client.copies.shunned()]
+        cluster.kill("chunkserver-0")
+
+
 def test_damaged_copies_are_read_round_and_replaced(own_cluster):
     data = noise(CHUNK)
     with own_cluster(chunkservers=3) as cluster:
@@ -242,6 +257,7 @@ def test_an_open_file_follows_chunks_that_are_merged_and_a_name_that_moves(own_c
 def test_an_interrupted_put_leaves_no_file_and_no_garbage(own_cluster, tmp_path, monkeypatch, how):
     (tmp_path / "first").write_bytes(b"whole")
     os.mkfifo(tmp_path / "endless")
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # in a background job, children would ignore it
     with own_cluster(chunkservers=2, lease=1000) as cluster:
         with (
             start_fs("put", tmp_path / "first", tmp_path / "endless", "/in") as put,

@@ -75,8 +75,8 @@ def main(
         # On a thread, because the handler may have interrupted this one while it held an event's lock.
         signal.signal(number, lambda *_: threading.Thread(target=upkeep.stop).start())
     if metrics_port is not None:
-        cluster = os.environ.get("KUBEREDUCE_CLUSTER", "")
-        metrics.serve(metrics_port, cluster, lambda: upkeep.joined and not store.failing)
+        cluster = os.environ.get(names.CLUSTER_VARIABLE, "")
+        metrics.serve(metrics_port, cluster, lambda: upkeep.joined and not store.disk.failing)
     listener.start()
     log.info("serving", id=server.id, address=server.address, chunks=len(store.chunks()))
     try:

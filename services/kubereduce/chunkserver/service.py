@@ -2,16 +2,17 @@
 
 import threading
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
 
 from kubereduce.chunkserver.store import ChunkStore
 from kubereduce.dfs.blocks import BadBlock, Frames, pack
+from kubereduce.dfs.client.chains import send_down
 from kubereduce.dfs.errors import DFSError, InvalidRequest
 from kubereduce.dfs.messages import Server
 from kubereduce.errors import KubereduceError
 from kubereduce.metrics import chunkserver as metrics
-from kubereduce.rpc.chunks import READ, VERIFY, WRITE, ChainBroken, ChunkIds, Read, Write, stall_seconds
+from kubereduce.rpc.chunks import BAD, READ, SOUND, VERIFY, WRITE, ChainBroken, ChunkIds, Read, Write
 from kubereduce.rpc.connection import Connection
 from kubereduce.rpc.errors import Unreachable
 from kubereduce.rpc.methods import Caller, Empty, Route
@@ -73,24 +74,22 @@ class ChunkService:
             metrics.READ_BYTES.inc(len(frame))
             yield frame
 
-    def _verify(self, request: ChunkIds, _: Caller) -> ChunkIds:
-        return ChunkIds([chunk for chunk in request.chunks if not self._store.verify(chunk)])
+    def _verify(self, request: ChunkIds, _: Caller) -> Iterator[bytes]:
+        return (SOUND if self._store.verify(chunk) else BAD for chunk in request.chunks)
 
 
 class _Relay:
     """Sends frames to the next server of a chain while this one writes them."""
 
     def __init__(self, threads: ThreadPoolExecutor, connection: Connection, request: Write) -> None:
-        self._next, self._stall_seconds = request.chain[0], stall_seconds(request.chain)
+        self._next = request.chain[0]
         self._frames: SimpleQueue[bytes | None] = SimpleQueue()
         self._room = threading.Semaphore(_FRAMES_AHEAD)
-        peer = connection.chunkserver(self._next.address)
-        self._reply: Future[Empty] = threads.submit(peer.upload, WRITE, request, self._queued())
+        self._reply = threads.submit(send_down, connection, request, self._queued())
         self._reply.add_done_callback(lambda _: self._room.release())
 
     def pass_on(self, frame: bytes) -> bytes:
-        if not self._room.acquire(timeout=self._stall_seconds):
-            raise self._stalled()
+        self._room.acquire()
         if self._reply.done():
             self.finish()
         self._frames.put(frame)
@@ -100,13 +99,11 @@ class _Relay:
         """Returns once the rest of the chain has synced."""
         self._frames.put(b"")
         try:
-            self._reply.result(self._stall_seconds)
+            self._reply.result()
         except ChainBroken:
             raise
         except KubereduceError as error:
             raise ChainBroken(str(error), self._next.id) from None
-        except TimeoutError:
-            raise self._stalled() from None
 
     def break_off(self) -> None:
         self._frames.put(None)
@@ -117,6 +114,3 @@ class _Relay:
             yield frame
         if frame is None:
             raise Unreachable("The write was broken off.")
-
-    def _stalled(self) -> ChainBroken:
-        return ChainBroken(f"{self._next.name} has stopped taking data", self._next.id)

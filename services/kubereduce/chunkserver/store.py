@@ -1,20 +1,20 @@
 """The chunks on a volume. The ledger that the master hears of changes in step with the files."""
 
-import errno
-import os
 import re
 import secrets
 import shutil
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 from kubereduce.chunkserver.chunkfile import ChunkFile, Draft
-from kubereduce.chunkserver.volume import Volume, sync_folder
-from kubereduce.dfs.blocks import BLOCK, BadBlock, Bytes, check
-from kubereduce.dfs.errors import DFSError, NoSpace
+from kubereduce.chunkserver.disk import BROKEN, Disk
+from kubereduce.chunkserver.volume import Volume
+from kubereduce.dfs.blocks import BadBlock, Bytes, check
+from kubereduce.dfs.client.localfiles import sync_folder
+from kubereduce.dfs.errors import DFSError
 from kubereduce.dfs.ledger import Ledger
 from kubereduce.dfs.messages import ChunkId, Heartbeat, Orders, Server
 from kubereduce.logs import Log
@@ -25,8 +25,6 @@ log = Log(__name__)
 
 _NAME = re.compile(r"([0-9a-f]{16})(\.corrupt)?")
 _SYNCED_TOGETHER = 64  # each holds a file descriptor until then
-_FULL = (errno.ENOSPC, errno.EDQUOT)
-_BROKEN = (errno.EIO, errno.EROFS, errno.EACCES, errno.ENOENT, errno.ENOTDIR, errno.EBADMSG)
 
 
 class ChunkStore:
@@ -37,7 +35,7 @@ class ChunkStore:
         self._ledger = Ledger(server, volume.identity.cluster, volume.identity.term, ())
         self._sizes: dict[ChunkId, int] = {}
         self._used = 0
-        self.failing = False
+        self.disk = Disk(server.name, volume.incoming / "probe.part")
         for path in sorted(volume.chunks.glob("*/*")):
             if match := _NAME.fullmatch(path.name):
                 self._take_stock(int(match[1], 16), path, corrupt=bool(match[2]))
@@ -52,7 +50,7 @@ class ChunkStore:
         """A corrupt copy is served too: its sound blocks may be the last that there are."""
         try:
             with self._open(chunk) as file:
-                yield from file.read(offset, length)
+                yield from self._timed(file.read(offset, length))
         except DFSError:
             raise
         except (BadBlock, OSError) as error:
@@ -73,7 +71,7 @@ class ChunkStore:
 
     def delete(self, chunks: list[ChunkId]) -> None:
         for chunk in chunks:
-            with self._disk_errors(), self._lock:
+            with self.disk.writing(), self._lock:
                 for path in self._paths(chunk):
                     path.unlink(missing_ok=True)
                 self._ledger.deleted(chunk)
@@ -94,12 +92,11 @@ class ChunkStore:
             return not self._ledger.fetching
 
     def heartbeat(self, stopping: bool) -> Heartbeat:
-        if self.failing:
-            self._probe()
-        disk = shutil.disk_usage(self._volume.folder)
+        self.disk.try_again()
+        space = shutil.disk_usage(self._volume.folder)
         with self._lock:
             return self._ledger.heartbeat(
-                disk.total, disk.free, self._used, failing=self.failing, stopping=stopping
+                space.total, space.free, self._used, failing=self.disk.failing, stopping=stopping
             )
 
     def accept(self, reply: Orders) -> Orders | None:
@@ -108,7 +105,7 @@ class ChunkStore:
             orders = self._ledger.accept(reply)
         if orders:
             # A full disk must still obey deletes, or it would stay full. The next heartbeat tries again.
-            with suppress(DFSError), self._disk_errors():
+            with suppress(DFSError), self.disk.writing():
                 self._volume.remember(orders.cluster, orders.term)
         return orders
 
@@ -116,14 +113,14 @@ class ChunkStore:
         drafts: list[Draft] = []
         try:
             for chunk, pieces in chunks:
-                with self._disk_errors():
+                with self.disk.writing():
                     drafts.append(Draft(chunk, self._volume.incoming / f"{secrets.token_hex(8)}.part"))
                 for piece in pieces:
-                    with self._disk_errors():
+                    with self.disk.writing():
                         drafts[-1].add(piece)
-                with self._disk_errors():
+                with self.disk.writing():
                     drafts[-1].finish()
-            with self._disk_errors():
+            with self.disk.writing():
                 self._keep(drafts)
         except BaseException:
             for draft in drafts:
@@ -162,15 +159,23 @@ class ChunkStore:
     def _verify(self, file: ChunkFile, pace: Callable[[int], None]) -> bool:
         offset = 0
         try:
-            for frame in file.read(0, WHOLE):
+            for frame in self._timed(file.read(0, WHOLE)):
                 offset += check(frame, offset)
                 pace(len(frame))
         except (BadBlock, OSError) as error:
-            if isinstance(error, OSError) and error.errno not in _BROKEN:
+            if isinstance(error, OSError) and error.errno not in BROKEN:
                 raise
             self._spoil(file, str(error))
             return False
         return True
+
+    def _timed(self, frames: Iterator[bytes]) -> Iterator[bytes]:
+        while True:
+            with self.disk.timed():
+                frame = next(frames, None)
+            if frame is None:
+                return
+            yield frame
 
     def _spoil(self, file: ChunkFile, cause: str) -> None:
         good, corrupt = self._paths(file.chunk)
@@ -197,37 +202,13 @@ class ChunkStore:
 
     def _open(self, chunk: ChunkId) -> ChunkFile:
         good, corrupt = self._paths(chunk)
-        for path in (good, corrupt):
-            with suppress(FileNotFoundError):
-                return ChunkFile(chunk, path)
-        return ChunkFile(chunk, good)  # a repair may have come between the two
+        with self.disk.timed():
+            for path in (good, corrupt):
+                with suppress(FileNotFoundError):
+                    return ChunkFile(chunk, path)
+            return ChunkFile(chunk, good)  # a repair may have come between the two
 
     def _account(self, chunk: ChunkId, size: int) -> None:
         self._used += size - self._sizes.pop(chunk, 0)
         if size:
             self._sizes[chunk] = size
-
-    @contextmanager
-    def _disk_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except DFSError:
-            raise
-        except OSError as error:
-            if error.errno in _FULL:
-                raise NoSpace(f"the disk of {self._name} is full") from None
-            if error.errno in _BROKEN and not self.failing:
-                self.failing = True
-                log.error("disk is failing", cause=str(error))
-            raise DFSError(f"the disk of {self._name} failed: {error.strerror}") from None
-
-    def _probe(self) -> None:
-        """A disk that takes a synced write again is back in use."""
-        path = self._volume.incoming / "probe.part"
-        with suppress(OSError):
-            with path.open("wb", buffering=0) as file:
-                file.write(bytes(BLOCK))
-                os.fsync(file.fileno())
-            path.unlink()
-            self.failing = False
-            log.info("disk works again")

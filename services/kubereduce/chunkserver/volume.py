@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from kubereduce.dfs.client.localfiles import sync_folder
 from kubereduce.errors import KubereduceError
 
 FORMAT = 1
@@ -101,11 +102,3 @@ class Volume:
         draft.replace(self.folder / _IDENTITY)
         sync_folder(self.folder)
         self.identity = identity
-
-
-def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -4,7 +4,6 @@ import os
 import secrets
 import sys
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import click
@@ -12,11 +11,13 @@ import msgspec
 
 from kubereduce.cli.fs_names import print_json
 from kubereduce.cli.fs_paths import dfs_path
-from kubereduce.dfs.client.session import Client, batches
-from kubereduce.dfs.client.transfer import replacing
+from kubereduce.dfs.client.localfiles import replacing, sync_folder
+from kubereduce.dfs.client.parallel import batches, in_parallel
+from kubereduce.dfs.client.session import Client
 from kubereduce.dfs.errors import AlreadyExists, DFSError, InvalidRequest
 from kubereduce.dfs.messages import (
     BackupPiece,
+    BackupSaved,
     Check,
     Checked,
     ChunkId,
@@ -26,9 +27,9 @@ from kubereduce.dfs.messages import (
     ServerHealth,
     ServerId,
 )
-from kubereduce.rpc.chunks import VERIFY, ChunkIds, transfer_seconds
+from kubereduce.rpc.chunks import SOUND, VERIFY, ChunkIds
 from kubereduce.rpc.errors import Unreachable
-from kubereduce.rpc.files import BACKUP, CHECK, HEALTH, RESTORE
+from kubereduce.rpc.files import BACKUP, BACKUP_SAVED, CHECK, HEALTH, RESTORE
 from kubereduce.sizes import MIB, format_size
 
 _COUNTS = ("files", "chunks", "under_replicated", "misplaced", "corrupt_copies")
@@ -79,7 +80,7 @@ def fsck(client: Client, path: str, verify: bool, as_json: bool) -> None:
 def backup(client: Client, file: Path, overwrite: bool) -> None:
     if file.is_file() and file.stat().st_size and not overwrite:
         raise AlreadyExists(f"{file} exists; give --overwrite to replace it")
-    with replacing(str(file)) as saved:  # first, since taking a backup lets go of the last one's chunks
+    with replacing(str(file)) as saved:
         piece = client.call(BACKUP, ReadBackup())
         saved.write(piece.data)
         while (offset := piece.offset + len(piece.data)) < piece.total:
@@ -88,6 +89,9 @@ def backup(client: Client, file: Path, overwrite: bool) -> None:
         saved.flush()
         if saved.seekable():
             os.fsync(saved.fileno())
+    if file.is_file():
+        sync_folder(file.resolve().parent)
+    client.call(BACKUP_SAVED, BackupSaved(piece.id))
 
 
 def restore(client: Client, file: Path) -> None:
@@ -128,16 +132,16 @@ def _verify(client: Client, path: str) -> dict[str, DamagedFile]:
         peer = client.connection.chunkserver(server.address)
         try:
             for batch in batches(sorted(held[server_id]), _VERIFIED_TOGETHER):
-                bad = peer.call(VERIFY, ChunkIds(batch), transfer_seconds(len(batch) * MIB * 8)).chunks
-                sound.update(set(batch).difference(bad))
-                for chunk in bad:
-                    click.echo(f"{server.name} has a bad copy of chunk {chunk:016x}", err=True)
+                for chunk, verdict in zip(batch, peer.download(VERIFY, ChunkIds(batch)), strict=True):
+                    if verdict == SOUND:
+                        sound.add(chunk)
+                    else:
+                        click.echo(f"{server.name} has a bad copy of chunk {chunk:016x}", err=True)
         except (Unreachable, DFSError) as error:
             click.echo(f"{server.name} was not checked: {error}", err=True)
         return sound
 
-    with ThreadPoolExecutor(_SERVERS_AT_ONCE) as threads:
-        sound = set[ChunkId]().union(*threads.map(sound_on, held))
+    sound = set[ChunkId]().union(*in_parallel(sound_on, held, _SERVERS_AT_ONCE))
     # A chunk may have been merged or its file removed meanwhile, so only what a file still has counts.
     damaged = {}
     lost = {chunk.id for file in files for chunk in file.chunks} - sound

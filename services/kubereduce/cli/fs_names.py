@@ -13,7 +13,7 @@ from kubereduce.cli.fs_paths import dfs_path, dfs_targets, matching, name_of, wi
 from kubereduce.cli.fs_transfer import suggesting_overwrite
 from kubereduce.dfs.client.session import Client
 from kubereduce.dfs.errors import IsAFolder
-from kubereduce.dfs.messages import EmptyTrash, Entry, PathRequest, Rename, Trashed, Undelete
+from kubereduce.dfs.messages import MAX_BATCH, EmptyTrash, Entry, PathRequest, Rename, Trashed, Undelete
 from kubereduce.dfs.paths import is_within, parse
 from kubereduce.rpc.files import EMPTY_TRASH, LIST_TRASH, RENAME, UNDELETE, USAGE
 from kubereduce.sizes import format_size
@@ -21,8 +21,10 @@ from kubereduce.sizes import format_size
 
 def ls(client: Client, paths: Sequence[str], recursive: bool, trash: bool, as_json: bool) -> None:
     if trash:
-        asked = (client.call(LIST_TRASH, PathRequest(dfs_path(path))) for path in paths)
-        _list_trash([entry for listing in asked for entry in listing.entries], as_json)
+        asked = [client.call(LIST_TRASH, PathRequest(dfs_path(path))).entries for path in paths]
+        _list_trash([entry for entries in asked for entry in entries], as_json)
+        if MAX_BATCH in map(len, asked):
+            click.echo(f"Only the newest {MAX_BATCH:,} are listed. Name a folder to see others.", err=True)
         return
     entries = _listed(client, paths, recursive)
     if as_json:

@@ -11,6 +11,7 @@ import click
 
 from kubereduce.cli.fs_paths import dfs_path, dfs_targets, file_path, matching, targets, with_chunks
 from kubereduce.dfs.client import transfer
+from kubereduce.dfs.client.localfiles import Progress
 from kubereduce.dfs.client.session import Client
 from kubereduce.dfs.client.writing import Upload
 from kubereduce.dfs.errors import AlreadyExists, InvalidRequest, IsAFolder
@@ -111,7 +112,7 @@ def _walk(
 
 
 @contextmanager
-def _progress(total: int | None) -> Iterator[transfer.Progress]:
+def _progress(total: int | None) -> Iterator[Progress]:
     if not sys.stderr.isatty():
         yield lambda _: None
         return

@@ -273,6 +273,10 @@ class ReadBackup(Message, frozen=True):
     offset: int = 0
 
 
+class BackupSaved(Message, frozen=True):
+    id: str
+
+
 # Chunkservers. `dfs.ledger.Ledger` keeps their side of this exchange.
 
 

@@ -125,6 +125,7 @@ class FilesService:
         self._serve_action(rpc.RENEW, lambda request: core.leases.renew(request.chunks))
         self._serve_action(rpc.ABANDON, lambda request: core.leases.end(request.chunks))
         self._serve_action(rpc.REPORT_BAD_COPY, core.doubt)
+        self._serve_action(rpc.BACKUP_SAVED, core.backups.saved)
         self._serve_action(rpc.RESTORE, self._restore)
         changes = rpc.CREATE, rpc.APPEND, rpc.MAKE_FOLDERS, rpc.RENAME, rpc.COPY, rpc.REMOVE
         for method in (*changes, rpc.UNDELETE, rpc.EMPTY_TRASH):

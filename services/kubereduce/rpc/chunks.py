@@ -2,8 +2,7 @@
 
 from kubereduce.dfs.errors import DFSError
 from kubereduce.dfs.messages import ChunkId, Message, Server, ServerId
-from kubereduce.rpc.methods import Download, Empty, Method, Role, Upload
-from kubereduce.sizes import KIB
+from kubereduce.rpc.methods import Download, Empty, Role, Upload
 
 WHOLE = 2**62  # a length that reaches the end of any chunk
 
@@ -15,9 +14,10 @@ class BadCopy(DFSError):
 class ChainBroken(DFSError):
     """`server` did not store the chunks."""
 
-    def __init__(self, message: str, server: ServerId) -> None:
+    def __init__(self, message: str, server: ServerId, stalled: bool = False) -> None:
         super().__init__(message)
         self.server = server
+        self.stalled = stalled
 
 
 class Write(Message, frozen=True):
@@ -45,17 +45,5 @@ _USERS = {Role.CLIENT, Role.CHUNKSERVER}
 
 WRITE = Upload("chunks.Write", Write, Empty, _USERS)
 READ = Download("chunks.Read", Read, _USERS)
-VERIFY = Method("chunks.Verify", ChunkIds, ChunkIds, {Role.CLIENT})  # answers with the bad ones
-
-
-def transfer_seconds(size: int) -> float:
-    """A deadline that a slow uplink meets. Keep-alive finds a dead server far sooner."""
-    return min(60 + size / (32 * KIB), 3600)
-
-
-def stall_seconds(chain: list[Server]) -> float:
-    """How long to wait for a chain that answers pings but takes no data.
-
-    Each server waits longer than the one after it, so the one that is blamed is the one that hangs.
-    """
-    return 45.0 * len(chain)
+VERIFY = Download("chunks.Verify", ChunkIds, {Role.CLIENT})  # answers SOUND or BAD for each
+SOUND, BAD = b"sound", b"bad"

@@ -13,6 +13,10 @@ class Unreachable(KubereduceError):
     """The other side did not answer. The call may or may not have taken effect."""
 
 
+class Stalled(Unreachable):
+    """The other side is up, but has stopped sending or taking data."""
+
+
 class Refused(KubereduceError):
     """The caller's role may not make this call."""
 

@@ -28,6 +28,7 @@ EMPTY_TRASH = Method("files.EmptyTrash", m.EmptyTrash, m.Empty, _USERS)
 LIST_TRASH = Method("files.ListTrash", m.PathRequest, m.TrashListing, _USERS)
 CHECK = Method("files.Check", m.Check, m.Checked, _USERS)
 BACKUP = Method("files.Backup", m.ReadBackup, m.BackupPiece, _USERS)
+BACKUP_SAVED = Method("files.BackupSaved", m.BackupSaved, m.Empty, _USERS)
 RESTORE = Method("files.Restore", m.BackupPiece, m.Empty, _USERS)
 
 HEARTBEAT = Method("files.Heartbeat", m.Heartbeat, m.Orders, frozenset({Role.CHUNKSERVER}))

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import cast
 
 import grpc
@@ -10,12 +11,15 @@ from msgspec import msgpack
 from kubereduce.errors import KubereduceError
 from kubereduce.names import display_name, split_address
 from kubereduce.rpc.credentials import Credentials
-from kubereduce.rpc.errors import Unreachable, WireError, unpack_error
+from kubereduce.rpc.errors import Stalled, Unreachable, WireError, unpack_error
 from kubereduce.rpc.methods import Download, Method, Reply, Request, Role, Upload
+from kubereduce.rpc.stalls import Watch
 from kubereduce.rpc.wire import ERROR_HEADER, MAX_MESSAGE_BYTES, PATH_PREFIX, channel_options
 
 CALL_SECONDS = 30.0
 STREAM_SECONDS = 3600.0
+STALL_SECONDS = 45.0  # for a stream's next message
+_TUNNEL_PATIENCE = 4  # times as long: several streams may share a slow uplink
 
 
 class Peer:
@@ -24,6 +28,7 @@ class Peer:
     def __init__(self, address: str, role: Role, credentials: Credentials, tunnel: str | None = None) -> None:
         self.address = address
         self._name = display_name(address)
+        self._patience = _TUNNEL_PATIENCE if tunnel else 1
         self._channel = grpc.secure_channel(
             tunnel or split_address(address)[1],
             grpc.ssl_channel_credentials(credentials.ca, credentials.key, credentials.certificate),
@@ -37,41 +42,45 @@ class Peer:
             reply = send(message, timeout)
         return msgpack.decode(reply, type=method.reply)
 
-    def download(
-        self, method: Download[Request], request: Request, timeout: float = STREAM_SECONDS
-    ) -> Generator[bytes, None, None]:
-        message = _encode(method.name, request)
-        with self._explaining():
+    def download(self, method: Download[Request], request: Request) -> Generator[bytes, None, None]:
+        message, watch = _encode(method.name, request), Watch(STALL_SECONDS * self._patience)
+        with self._explaining(watch):
             send: grpc.UnaryStreamMultiCallable[bytes, bytes] = self._channel.unary_stream(_path(method.name))
-            stream = send(message, timeout)
-            try:
-                yield from stream
-            finally:
-                stream.cancel()
+            stream = send(message, STREAM_SECONDS)
+            with watch.over(stream.cancel):
+                for block in stream:
+                    watch.busy()
+                    yield block
+                    watch.waiting()
 
     def upload(
-        self,
-        method: Upload[Request, Reply],
-        request: Request,
-        blocks: Iterable[bytes],
-        timeout: float = STREAM_SECONDS,
+        self, method: Upload[Request, Reply], request: Request, blocks: Iterable[bytes], hops: int = 1
     ) -> Reply:
-        """`blocks` is read on another thread. If it raises, the upload is broken off and that is raised."""
+        """`blocks` is read on another thread. If it raises, the upload is broken off and that is raised.
+
+        A chain gets more time for each of its `hops`, so the server that is blamed is the one that hangs.
+        """
         failures: list[Exception] = []
+        watch = Watch(STALL_SECONDS * self._patience * hops)
 
         def messages() -> Iterator[bytes]:
             try:
-                yield _encode(method.name, request)
-                yield from filter(None, blocks)
-                yield b""
+                for message in chain([_encode(method.name, request)], filter(None, blocks), [b""]):
+                    watch.waiting()
+                    yield message
+                    if message:
+                        watch.busy()
             except Exception as error:
                 failures.append(error)
+                watch.waiting()
 
         try:
-            with self._explaining():
+            with self._explaining(watch):
                 send: grpc.StreamUnaryMultiCallable[bytes, bytes]
                 send = self._channel.stream_unary(_path(method.name))
-                reply = send(messages(), timeout)
+                call = send.future(messages(), STREAM_SECONDS)
+                with watch.over(call.cancel):
+                    reply = call.result()
         finally:
             if failures:
                 raise failures[0] from None
@@ -81,11 +90,15 @@ class Peer:
         self._channel.close()
 
     @contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def _explaining(self, watch: Watch | None = None) -> Iterator[None]:
         try:
             yield
-        except grpc.RpcError as error:
-            raise self._explain(error) from None
+        except (grpc.RpcError, grpc.FutureCancelledError) as error:
+            if watch and watch.stalled:
+                raise Stalled(f"{self._name} has stopped moving data.") from None
+            if isinstance(error, grpc.RpcError):
+                raise self._explain(error) from None
+            raise Unreachable(f"The call to {self._name} was cancelled.") from None
         except ValueError as error:  # gRPC's word for a channel that another thread has closed
             raise Unreachable(f"Cannot reach {self._name}: {error}") from None
 

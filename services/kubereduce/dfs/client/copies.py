@@ -12,14 +12,15 @@ from kubereduce.dfs.client.locality import DISTANCES, Distance, count_read, dist
 from kubereduce.dfs.errors import DFSError
 from kubereduce.dfs.messages import ChunkId, Node, ReportBadCopy, Server, ServerId
 from kubereduce.errors import KubereduceError
-from kubereduce.rpc.chunks import READ, WHOLE, BadCopy, Range, Read, transfer_seconds
+from kubereduce.rpc.chunks import READ, WHOLE, BadCopy, Range, Read
 from kubereduce.rpc.connection import Connection
-from kubereduce.rpc.errors import Unreachable
+from kubereduce.rpc.errors import Stalled, Unreachable
 from kubereduce.rpc.files import RACK, REPORT_BAD_COPY
 
 Pieces = list[memoryview]  # the data between a frame's checksums, left where it is
 
 _SHUN_SECONDS = 15.0
+_SHUN_STALLED_SECONDS = 600.0  # finding out again costs most of a minute
 
 
 class Unreadable(DFSError):
@@ -36,15 +37,15 @@ class Copies:
     def __init__(self, connection: Connection, node: str) -> None:
         self.node = node
         self._connection = connection
-        self._failed_at: dict[ServerId, float] = {}
+        self._shunned_until: dict[ServerId, float] = {}
 
     def read(self, wanted: Range, servers: Sequence[Server]) -> Iterator[Pieces]:
         """Checked data, a frame at a time. Each copy is used as far as it is sound.
 
         So a chunk whose copies are all damaged still reads, unless they are damaged in the same block.
         """
-        offset, end = wanted.offset, wanted.offset + wanted.length
-        turns = deque(servers)
+        offset, end, shunned = wanted.offset, wanted.offset + wanted.length, self.shunned()
+        turns = deque(sorted(servers, key=lambda server: server.id in shunned))
         problems: dict[str, Exception] = {}  # since the last block that came
         while len(problems) < len(turns):
             server = turns[0]
@@ -64,7 +65,7 @@ class Copies:
                 self._report(wanted.chunk, server)
             except (Unreachable, DFSError) as error:
                 problems[server.id] = type(error)(f"{server.name}: {error}")
-                self.shun(server.id)
+                self.shun(server.id, isinstance(error, Stalled))
         raise Unreadable(
             "\n  ".join(["", *map(str, problems.values())]) or " no server that holds it is up",
             may_pass=not problems or any(isinstance(error, Unreachable) for error in problems.values()),
@@ -73,19 +74,16 @@ class Copies:
     def read_batch(self, chunks: list[tuple[ChunkId, int]], server: Server) -> Iterator[bytes]:
         """Whole chunks of these sizes in one call, as far as the first that fails."""
         request = Read([Range(chunk, 0, size) for chunk, size in chunks])
-        seconds = transfer_seconds(sum(size for _, size in chunks))
         source = self._distance(server)
         try:
-            with closing(
-                self._connection.chunkserver(server.address).download(READ, request, seconds)
-            ) as sent:
+            with closing(self._connection.chunkserver(server.address).download(READ, request)) as sent:
                 frames = Frames(sent)
                 for _, size in chunks:
                     data = b"".join(unseal(b"".join(frames.take(size)), 0))
                     count_read(source, size)
                     yield data
-        except Unreachable:
-            self.shun(server.id)
+        except Unreachable as error:
+            self.shun(server.id, isinstance(error, Stalled))
         except (BadBlock, DFSError):
             pass
 
@@ -101,19 +99,19 @@ class Copies:
             ),
         )
 
-    def shun(self, server: ServerId) -> None:
-        self._failed_at[server] = time.monotonic()
+    def shun(self, server: ServerId, stalled: bool) -> None:
+        self._shunned_until[server] = time.monotonic() + (_SHUN_STALLED_SECONDS if stalled else _SHUN_SECONDS)
 
     def shunned(self) -> list[ServerId]:
         """Those that failed lately. Dialling a dead node takes seconds."""
-        since = time.monotonic() - _SHUN_SECONDS
-        return [server for server, failed in self._failed_at.copy().items() if failed > since]
+        now = time.monotonic()
+        return [server for server, until in self._shunned_until.copy().items() if until > now]
 
     def _read_copy(self, server: Server, chunk: ChunkId, offset: int, end: int) -> Iterator[Pieces]:
         request = Read([Range(chunk, offset, end - offset)])
         peer = self._connection.chunkserver(server.address)
         position = offset // BLOCK * BLOCK
-        with closing(peer.download(READ, request, transfer_seconds(end - offset))) as frames:
+        with closing(peer.download(READ, request)) as frames:
             for frame in frames:
                 pieces: Pieces = []
                 try:

@@ -4,10 +4,10 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TypeVar
 
 from kubereduce.dfs.client.copies import Copies
 from kubereduce.dfs.client.locality import NODE_VARIABLE
+from kubereduce.dfs.client.parallel import batches
 from kubereduce.dfs.errors import DFSError, NotFound, NotReady
 from kubereduce.dfs.messages import (
     MAX_BATCH,
@@ -29,8 +29,6 @@ from kubereduce.rpc.errors import Unreachable
 from kubereduce.rpc.files import ALLOCATE, COPY, LIST, LOOKUP, MAKE_FOLDERS, REMOVE
 from kubereduce.rpc.methods import Method, Reply, Request
 
-T = TypeVar("T")
-
 PATIENCE_VARIABLE = "KUBEREDUCE_DFS_PATIENCE"
 _PATIENCE_SECONDS = 60.0
 RETRY_SECONDS = 0.2
@@ -38,10 +36,6 @@ RETRY_SECONDS = 0.2
 
 class Unavailable(DFSError, ConnectionError):
     """The servers did not answer for as long as the client waits."""
-
-
-def batches(items: Sequence[T], size: int = MAX_BATCH) -> Iterator[list[T]]:
-    return (list(items[start : start + size]) for start in range(0, len(items), size))
 
 
 class Client:

@@ -4,30 +4,26 @@ Memory stays flat, because bytes pass through a frame at a time and a broken cha
 """
 
 import os
-import secrets
 import stat
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
-from functools import partial
+from contextlib import closing
 from io import BufferedReader
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, NamedTuple, TypeVar
 
-from kubereduce.dfs.blocks import FRAME, seal
+from kubereduce.dfs.blocks import FRAME
+from kubereduce.dfs.client.localfiles import LocalRange, Progress, replacing
+from kubereduce.dfs.client.parallel import grouped, in_parallel
 from kubereduce.dfs.client.reading import SMALL_FILE, FileReader, read_small_files
 from kubereduce.dfs.client.session import Client
 from kubereduce.dfs.client.writing import BATCH_BYTES, BATCH_CHUNKS, Content, StreamWriter, Upload
-from kubereduce.dfs.errors import AlreadyExists, DFSError, InvalidRequest, IsAFolder, NotAFolder
+from kubereduce.dfs.errors import AlreadyExists, InvalidRequest, IsAFolder, NotAFolder
 from kubereduce.dfs.messages import MAX_FILE_CHUNKS, Chunk, Entry, NewFile
 from kubereduce.sizes import MIB, format_size
 
 T = TypeVar("T")
-Progress = Callable[[int], object]  # told of more bytes done, from any thread
 
-_PARALLEL = 4
 _SEGMENT = 32 * MIB  # of a file, for one thread to get
 
 
@@ -65,10 +61,10 @@ def put(
 
     with Upload(client) as upload:
 
-        def send(batch: list[_Piece]) -> list[tuple[_Piece, Chunk]]:
+        def send(batch: list[_Piece]) -> list[tuple[int, Chunk]]:
             contents = [piece.content for piece in batch]
             stored = upload.store(contents, together=all(piece.whole for piece in batch))
-            return list(zip(batch, stored, strict=True))
+            return [(piece.file, chunk) for piece, chunk in zip(batch, stored, strict=True)]
 
         def pieces() -> Iterator[_Piece]:
             for index, (source, _) in enumerate(pairs):
@@ -79,10 +75,9 @@ def put(
                     with Path(source).open("rb") as stream:
                         chunks[index] = store_stream(upload, stream, progress)
 
-        groups = _grouped(pieces(), lambda piece: piece.content.size)
-        for sent in _in_parallel(partial(send, batch) for batch in groups):
-            for piece, chunk in sent:
-                chunks[piece.file].append(chunk)
+        for sent in in_parallel(send, _grouped(pieces(), lambda piece: piece.content.size)):
+            for index, chunk in sent:
+                chunks[index].append(chunk)
         upload.create(
             [NewFile(target, own) for (_, target), own in zip(pairs, chunks, strict=True)], overwrite
         )
@@ -106,37 +101,8 @@ def _cut(
             f"{source} is too large: a file holds {MAX_FILE_CHUNKS:,} chunks of {format_size(chunk_size)}"
         )
     for start in range(0, found.st_size, chunk_size):
-        local = _LocalRange(source, found, start, min(chunk_size, found.st_size - start), progress)
+        local = LocalRange(source, found, start, min(chunk_size, found.st_size - start), progress)
         yield _Piece(index, found.st_size <= chunk_size, Content(local.size, local.frames))
-
-
-class _LocalRange:
-    def __init__(self, path: str, found: os.stat_result, start: int, size: int, progress: Progress) -> None:
-        self.size = size
-        self._path = path
-        self._found = found
-        self._start = start
-        self._progress = progress
-        self._reported = 0
-
-    def frames(self) -> Iterator[bytes]:
-        with open(self._path, "rb") as file:  # noqa: PTH123 (a Path costs more than a small file)
-            file.seek(self._start)
-            buffer = memoryview(bytearray(min(FRAME, self.size)))
-            for offset in range(0, self.size, FRAME):
-                wanted = min(FRAME, self.size - offset)
-                data = buffer[:wanted]
-                if file.readinto(data) < wanted or self._rewritten(os.fstat(file.fileno())):
-                    raise DFSError(f"{self._path} changed while it was being read")
-                if offset == self._reported:
-                    self._reported += wanted
-                    self._progress(wanted)
-                yield seal(data, offset)
-
-    def _rewritten(self, now: os.stat_result) -> bool:
-        """A file that grows, as a log does, is stored as far as it went at first."""
-        touched = now.st_mtime_ns != self._found.st_mtime_ns and now.st_size <= self._found.st_size
-        return touched or not os.path.samestat(now, self._found)
 
 
 def get(client: Client, pairs: Sequence[tuple[Entry, str]], progress: Progress = _quiet) -> None:
@@ -156,8 +122,8 @@ def get(client: Client, pairs: Sequence[tuple[Entry, str]], progress: Progress =
             _save_large(FileReader(client, entry), file, progress)
 
     small = _grouped((pair for pair in files if pair[0].size <= SMALL_FILE), lambda pair: pair[0].size)
-    _run_all(partial(save_small, batch) for batch in small)
-    _run_all(partial(save, entry, path) for entry, path in files if SMALL_FILE < entry.size <= _SEGMENT)
+    in_parallel(save_small, small)
+    in_parallel(lambda pair: save(*pair), (pair for pair in files if SMALL_FILE < pair[0].size <= _SEGMENT))
     for entry, path in files:
         if entry.size > _SEGMENT:
             save(entry, path)
@@ -190,62 +156,11 @@ def _save_large(reader: FileReader, file: BinaryIO, progress: Progress) -> None:
             progress(length)
 
     try:
-        _run_all(partial(save, offset) for offset in range(0, size, _SEGMENT))
+        in_parallel(save, range(0, size, _SEGMENT))
     finally:
         with lock:
             file.close()
 
 
-@contextmanager
-def replacing(path: str) -> Iterator[BinaryIO]:
-    target = Path(path)
-    existing = target.stat() if target.exists() else None
-    if existing and not stat.S_ISREG(existing.st_mode):  # such as /dev/null: write into it
-        with target.open("wb") as file:
-            yield file
-        return
-    target = target.resolve() if existing else target
-    draft = target.with_name(f".kubereduce-{secrets.token_hex(8)}.part")
-    try:
-        with draft.open("xb") as file:
-            if existing:
-                draft.chmod(stat.S_IMODE(existing.st_mode))
-            yield file
-        draft.replace(target)
-    except BaseException as error:
-        draft.unlink(missing_ok=True)
-        if isinstance(error, OSError) and error.errno:
-            error.filename = path
-        raise
-
-
 def _grouped(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:
-    batch: list[T] = []
-    size = 0
-    for item in items:
-        if batch and (len(batch) == BATCH_CHUNKS or size + size_of(item) > BATCH_BYTES):
-            yield batch
-            batch, size = [], 0
-        batch.append(item)
-        size += size_of(item)
-    if batch:
-        yield batch
-
-
-def _run_all(jobs: Iterable[Callable[[], None]]) -> None:
-    deque(_in_parallel(jobs), maxlen=0)
-
-
-def _in_parallel(jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
-    """Results in order. After a failure or Ctrl-C, jobs that wait for a server are not waited for."""
-    started: deque[Future[T]] = deque()
-    threads = ThreadPoolExecutor(_PARALLEL, thread_name_prefix="transfer")
-    try:
-        for job in jobs:
-            started.append(threads.submit(job))
-            if len(started) > 2 * _PARALLEL:
-                yield started.popleft().result()
-        while started:
-            yield started.popleft().result()
-    finally:
-        threads.shutdown(wait=False, cancel_futures=True)
+    return grouped(items, size_of, BATCH_CHUNKS, BATCH_BYTES)

@@ -10,7 +10,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from kubereduce.dfs.blocks import Bytes, Sealer, pack
-from kubereduce.dfs.client.session import RETRY_SECONDS, Client, batches
+from kubereduce.dfs.client.chains import send_down
+from kubereduce.dfs.client.parallel import batches, grouped, result_of
+from kubereduce.dfs.client.session import RETRY_SECONDS, Client
 from kubereduce.dfs.errors import DFSError, NoSpace, NotReady
 from kubereduce.dfs.messages import (
     LEASE_RENEWAL_SECONDS,
@@ -27,8 +29,7 @@ from kubereduce.dfs.messages import (
     ServerId,
 )
 from kubereduce.errors import KubereduceError
-from kubereduce.rpc.chunks import WRITE, ChainBroken, Write, stall_seconds, transfer_seconds
-from kubereduce.rpc.errors import Unreachable
+from kubereduce.rpc.chunks import ChainBroken, Write
 from kubereduce.rpc.files import ABANDON, ALLOCATE, APPEND, CREATE, RENEW
 from kubereduce.rpc.methods import Method
 from kubereduce.sizes import MIB
@@ -79,7 +80,7 @@ class Upload:
                     self._pause(avoid)
                 else:
                     avoid.add(error.server)
-                self._client.copies.shun(error.server)
+                self._client.copies.shun(error.server, error.stalled)
                 broken, problem = error, str(error)
             except (NotReady, NoSpace) as error:
                 if isinstance(error, NoSpace) and not avoid:
@@ -92,7 +93,7 @@ class Upload:
         return [stored[index] for index in range(len(contents))]
 
     def create(self, files: Sequence[NewFile], overwrite: bool) -> None:
-        for batch in _commits(files):
+        for batch in grouped(files, lambda file: len(file.chunks), MAX_BATCH, MAX_FILE_CHUNKS):
             self._client.call(CREATE, Create(batch, overwrite))
             self._committed(chunk for file in batch for chunk in file.chunks)
 
@@ -133,13 +134,7 @@ class Upload:
 
         servers = [self._client.servers[server] for server in chain]
         request = Write(servers, [(chunk, content.size) for chunk, content in chunks])
-        seconds = transfer_seconds(sum(content.size for _, content in chunks)) + stall_seconds(servers[1:])
-        try:
-            self._client.connection.chunkserver(servers[0].address).upload(
-                WRITE, request, pack(frames()), seconds
-            )
-        except Unreachable as error:
-            raise ChainBroken(str(error), chain[0]) from None
+        send_down(self._client.connection, request, pack(frames()))
 
     def _pause(self, avoid: set[ServerId]) -> None:
         self._closed.wait(RETRY_SECONDS)
@@ -164,19 +159,6 @@ class Upload:
         with suppress(KubereduceError):
             for batch in batches(leased):
                 self._client.connection.call(method, Leases(batch), timeout=5, patience=patience)
-
-
-def _commits(files: Sequence[NewFile]) -> Iterator[list[NewFile]]:
-    batch: list[NewFile] = []
-    chunks = 0
-    for file in files:
-        if batch and (len(batch) == MAX_BATCH or chunks + len(file.chunks) > MAX_FILE_CHUNKS):
-            yield batch
-            batch, chunks = [], 0
-        batch.append(file)
-        chunks += len(file.chunks)
-    if batch:
-        yield batch
 
 
 class StreamWriter:
@@ -223,5 +205,5 @@ class StreamWriter:
 
     def _wait(self) -> None:
         if self._sending:
-            self._stored += self._sending.result()
+            self._stored += result_of(self._sending)
             self._sending = None

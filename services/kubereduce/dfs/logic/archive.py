@@ -48,7 +48,7 @@ class Archive:
         if values:
             try:
                 self._load(values)
-            except (KeyError, zlib.error, msgspec.DecodeError) as error:
+            except (KeyError, ValueError, zlib.error, msgspec.DecodeError) as error:
                 raise DFSError(f"The stored namespace is damaged, and is left as it is: {error!r}") from error
         else:
             self.state = State(blank)
@@ -57,7 +57,7 @@ class Archive:
 
     def record(self, record: c.Record) -> None:
         """Logs it only once it has applied: a record that fails would stop every later master too."""
-        data, sequence = msgspec.msgpack.encode(record), self._sequence
+        data, sequence = _sealed(msgspec.msgpack.encode(record)), self._sequence
         self._check_whole()
         self._whole = False
         self._apply(record, len(data))
@@ -105,7 +105,7 @@ class Archive:
         for _, keys in groupby(log, lambda key: key.rpartition(b"/")[0]):
             pieces = range(len(list(keys)))
             data = b"".join([values.pop(_key(_LOG, self._sequence, index)) for index in pieces])
-            self._apply(decoder.decode(data), len(data))
+            self._apply(decoder.decode(_unsealed(data)), len(data))
         self.state.chunks.freed.clear()
         self._steps = _deletions(list(values))  # what the last master had not finished tidying
 
@@ -120,6 +120,17 @@ class Archive:
         del image
         yield {_HEAD: msgspec.json.encode(_Head(VERSION, sequence, len(starts)))}
         yield from _deletions(outdated)
+
+
+def _sealed(record: bytes) -> bytes:
+    """Neither store checks its values, and one wrong bit in a chunk's id would make the true one garbage."""
+    return record + zlib.crc32(record).to_bytes(4)
+
+
+def _unsealed(data: bytes) -> bytes:
+    if _sealed(record := data[:-4]) != data:
+        raise ValueError("a record fails its checksum")
+    return record
 
 
 def _key(kind: bytes, sequence: int, index: int) -> bytes:

@@ -1,51 +1,15 @@
-"""Backups of the namespace. A backup names chunks and holds none of their bytes.
-
-The file is a line with the format's name and version, then a compressed `changes.Backup`.
-"""
-
-import re
-import zlib
-
-import msgspec
+"""Backups of the namespace. A backup names chunks and holds none of their bytes."""
 
 from kubereduce.dfs.errors import InvalidRequest
 from kubereduce.dfs.logic import changes as c
-from kubereduce.dfs.logic import tree
+from kubereduce.dfs.logic.backup_file import MAX_BYTES, decode, encode
 from kubereduce.dfs.logic.leases import foreign_data
-from kubereduce.dfs.logic.state import SCRATCH_PATH
 from kubereduce.dfs.logic.world import World
-from kubereduce.dfs.messages import BackupPiece, ReadBackup
+from kubereduce.dfs.messages import BackupPiece, BackupSaved, ReadBackup
 from kubereduce.sizes import GIB, MIB
 
-VERSION = 1
 PIECE_BYTES = 4 * MIB
-MAX_BYTES = 2 * GIB
 _KEEP_SECONDS = 120.0  # a transfer that is left this long is dropped
-
-
-def encode(backup: c.Backup) -> bytes:
-    return b"kubereduce backup %d\n" % VERSION + zlib.compress(msgspec.msgpack.encode(backup), 1)
-
-
-def decode(data: bytes) -> c.Backup:
-    title = re.match(rb"kubereduce backup (\d{1,9})\n", data)
-    if not title:
-        raise InvalidRequest("This file is not a backup made by `kubereduce fs backup`")
-    if int(title[1]) != VERSION:
-        raise InvalidRequest(
-            f"This backup has format version {int(title[1])}, and this kubereduce reads version {VERSION}. "
-            "Restore it with the release that made it, or a later one."
-        )
-    try:
-        backup = msgspec.msgpack.decode(zlib.decompress(data[title.end() :]), type=c.Backup)
-    except (zlib.error, msgspec.DecodeError) as error:
-        raise InvalidRequest(f"This backup is damaged or cut short: {error}") from error
-    if SCRATCH_PATH[0] in backup.root.children or any(
-        len(file) < tree.HEADER.size or (len(file) - tree.HEADER.size) % tree.EXTENT.size
-        for _, _, file in tree.files_in(backup.root)
-    ):
-        raise InvalidRequest("This backup is damaged: it has a malformed entry")
-    return backup
 
 
 class Backups:
@@ -54,6 +18,7 @@ class Backups:
     def __init__(self, world: World) -> None:
         self._world = world
         self._transfers: dict[str, tuple[bytearray, float]] = {}
+        self._latest: str | None = None
 
     def read(self, request: ReadBackup) -> BackupPiece:
         id = request.id or self._take()
@@ -61,6 +26,12 @@ class Backups:
         return BackupPiece(
             id, request.offset, bytes(data[request.offset : request.offset + PIECE_BYTES]), len(data)
         )
+
+    def saved(self, request: BackupSaved) -> None:
+        """Until a client says this of the latest backup, an earlier one may be the only one that it has."""
+        self._transfers.pop(request.id, None)
+        if request.id == self._latest and self._world.image.pinned_earlier:
+            self._world.commit([c.UnpinEarlier()])
 
     def restore(self, piece: BackupPiece) -> bool:
         """Whether this piece completed it."""
@@ -83,7 +54,8 @@ class Backups:
         world = self._world
         horizon = world.roster.uptime - _KEEP_SECONDS
         self._transfers = {id: transfer for id, transfer in self._transfers.items() if transfer[1] > horizon}
-        if world.image.pinned and world.now - world.image.pinned_at > world.settings.timing.backup:
+        pinned = world.image.pinned or world.image.pinned_earlier
+        if pinned and world.now - world.image.pinned_at > world.settings.timing.backup:
             world.commit([c.Pin(hold=False)])
 
     def _take(self) -> str:
@@ -94,7 +66,7 @@ class Backups:
         backup = c.Backup(
             image.cluster, world.state.visible_root(), image.next_id, image.ranges, image.servers
         )
-        id = world.random.randbytes(8).hex()
+        id = self._latest = world.random.randbytes(8).hex()
         self._transfers[id] = bytearray(encode(backup)), 0.0
         return id
 
@@ -113,6 +85,6 @@ class Backups:
             )
         if backup.cluster != world.image.cluster and (world.chunks.live or world.image.leases):
             raise InvalidRequest("This backup is of another file system, and this one holds data of its own")
-        pin = [] if world.image.pinned else [c.Pin(hold=True)]
-        world.commit([c.Restore(backup), *pin], request_id)
+        world.commit([c.Restore(backup), c.Pin(hold=True)], request_id)
+        self._latest = None
         world.roster.start_over()

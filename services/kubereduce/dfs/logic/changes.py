@@ -32,6 +32,7 @@ class Image(Struct, array_like=True):
     requests: set[bytes] = set()  # ids of those done since `requests_since`
     older_requests: set[bytes] = set()
     requests_since: float = 0.0
+    pinned_earlier: bytes = b""  # of the backups before the latest, until that one is known to be saved
 
 
 class Backup(Struct, array_like=True):
@@ -121,13 +122,17 @@ class SetTopology(_Change, frozen=True, tag=15):
 
 
 class Pin(_Change, frozen=True, tag=16):
-    """Let go of the last backup's chunks, and perhaps hold those of the files as they are now."""
+    """Hold the chunks of the files as they are now, or let go of those of every backup."""
 
     hold: bool
 
 
 class Restore(_Change, frozen=True, tag=17):
     backup: Backup
+
+
+class UnpinEarlier(_Change, frozen=True, tag=18):
+    pass
 
 
 Change = (
@@ -148,6 +153,7 @@ Change = (
     | SetTopology
     | Pin
     | Restore
+    | UnpinEarlier
 )
 
 

@@ -57,20 +57,25 @@ def _nodes(world: World, holders: Holders) -> Names:
     return tuple(sorted({member.server.node for member in members if member.state == "up"}))
 
 
-def _matches(node: Node, pattern: Names) -> Iterator[File]:
-    if not isinstance(node, Folder):
-        if not pattern or pattern == ("**",):
-            yield node
-    elif pattern and pattern[0] in node.children:
-        yield from _matches(node.children[pattern[0]], pattern[1:])
-    else:
-        any_depth = not pattern or pattern[0] == "**"
-        if any_depth and pattern[1:]:
-            yield from _matches(node, pattern[1:])
-        for name, child in node.children.items():
-            if name.startswith(("_", ".")):
-                continue
-            if any_depth:
-                yield from _matches(child, pattern)
-            elif fnmatchcase(name, pattern[0]):
-                yield from _matches(child, pattern[1:])
+def _matches(root: Folder, pattern: Names) -> Iterator[File]:
+    """Each folder meets each rest of the pattern once, or every further `**` would multiply the work."""
+    waiting: list[tuple[Node, Names]] = [(root, pattern)]
+    seen: set[tuple[int, int]] = set()
+    while waiting:
+        node, rest = waiting.pop()
+        if not isinstance(node, Folder):
+            if not rest or rest == ("**",):
+                yield node
+        elif (id(node), len(rest)) not in seen:
+            seen.add((id(node), len(rest)))
+            waiting += _steps(node, rest)
+
+
+def _steps(folder: Folder, pattern: Names) -> list[tuple[Node, Names]]:
+    if pattern and pattern[0] in folder.children:
+        return [(folder.children[pattern[0]], pattern[1:])]
+    shown = [(name, child) for name, child in folder.children.items() if not name.startswith(("_", "."))]
+    if pattern and pattern[0] != "**":
+        return [(child, pattern[1:]) for name, child in shown if fnmatchcase(name, pattern[0])]
+    deeper = [(child, pattern) for _, child in shown]
+    return [*deeper, (folder, pattern[1:])] if pattern[1:] else deeper

@@ -29,7 +29,7 @@ class State:
         self.root = image.root
         self.chunks = ChunkTable()
         self.chunks.refer(tree.chunks_in(image.root))
-        self.chunks.refer(unpack_ids(image.pinned))
+        self.chunks.refer(unpack_ids(image.pinned + image.pinned_earlier))
         self.trash_size = 0
         for item in image.trash.values():
             self.chunks.refer(tree.chunks_in(item.node))
@@ -111,10 +111,10 @@ class State:
             case c.SetTopology():
                 image.racks, image.draining = change.racks, change.draining
             case c.Pin():
-                held = list(tree.chunks_in(self.visible_root())) if change.hold else []
-                self.chunks.refer(held)
-                self.chunks.release(unpack_ids(image.pinned))
-                image.pinned, image.pinned_at = pack_ids(held), now
+                self._pin(change.hold, now)
+            case c.UnpinEarlier():
+                self.chunks.release(unpack_ids(image.pinned_earlier))
+                image.pinned_earlier = b""
             case c.Restore():
                 self._restore(change.backup, now)
 
@@ -156,6 +156,15 @@ class State:
             del self.image.trash[change.item]
         self.trash_size -= tree.size_of(node)
         tree.attach(self.root, change.target, node, now)
+
+    def _pin(self, hold: bool, now: float) -> None:
+        image = self.image
+        before = image.pinned + image.pinned_earlier
+        latest = set(tree.chunks_in(self.visible_root())) if hold else set()
+        earlier = [chunk for chunk in unpack_ids(before) if hold and chunk not in latest]
+        self.chunks.refer([*latest, *earlier])
+        self.chunks.release(unpack_ids(before))
+        image.pinned, image.pinned_earlier, image.pinned_at = pack_ids(latest), pack_ids(earlier), now
 
     def _restore(self, backup: c.Backup, now: float) -> None:
         image = self.image

@@ -65,6 +65,11 @@ def size_of(node: Node) -> int:
     return node.size if isinstance(node, Folder) else sum([size for _, size in extents(node)])
 
 
+def totals(node: Node) -> tuple[int, int, int]:
+    """The files, folders and bytes that it adds to the folders above it."""
+    return (node.files, node.folders + 1, node.size) if isinstance(node, Folder) else (1, 0, size_of(node))
+
+
 def find(node: Node, path: Names) -> Node | None:
     for name in path:
         if not isinstance(node, Folder) or name not in node.children:
@@ -129,8 +134,7 @@ def _trail(root: Folder, path: Names, now: float) -> list[Folder]:
 
 
 def _count(trail: list[Folder], node: Node, sign: int) -> None:
-    files, folders = (node.files, node.folders + 1) if isinstance(node, Folder) else (1, 0)
-    size = size_of(node)
+    files, folders, size = totals(node)
     for folder in trail:
         folder.files += sign * files
         folder.folders += sign * folders
