@@ -6,11 +6,14 @@ from collections.abc import Collection, Sequence
 from kubereduce.dfs.messages import Holding
 
 
+def outside_dfs(path: str) -> bool:
+    return "://" in path and not path.startswith("dfs://")
+
+
 def default_workers(paths: Sequence[str], holdings: Sequence[Holding], piece_bytes: int, most: int) -> int:
     """One for each piece of input, up to `most`, which is also what input of unknown size gets."""
-    outside = any("://" in path and not path.startswith("dfs://") for path in paths)
     pieces = -(-sum(holding.size for holding in holdings) // piece_bytes)
-    return max(1, most if outside else min(most, pieces))
+    return max(1, most if any(map(outside_dfs, paths)) else min(most, pieces))
 
 
 def choose_nodes(

@@ -7,6 +7,7 @@ from kubereduce.rpc.methods import Role
 from kubereduce.sizes import MIB
 from kubereduce_operator.objects import Cluster, Job, Manifest, Node
 from kubereduce_operator.plan import guard, pods
+from kubereduce_operator.plan.pinning import outside_dfs
 
 _WORK_FOLDER = "/work"
 _PROCESS_MIB, _SUPERVISOR_MIB = 256, 128
@@ -52,7 +53,8 @@ def worker_template(job: Job, cluster: Cluster, image: pods.Image) -> Manifest:
         "metadata": {"labels": {JOB_LABEL: job.name}},
         "spec": {
             "restartPolicy": "Never",
-            "terminationGracePeriodSeconds": 5,
+            # The workers of a job that has ended remove what it staged in an object store.
+            "terminationGracePeriodSeconds": 30 if outside_dfs(spec.output.path) else 5,
             "containers": [container | ({"image": spec.image} if spec.image else {})],
             "volumes": [{"name": "work", "emptyDir": {}}],
         },

@@ -1,10 +1,7 @@
 """Carries the master's orders to the supervisor, and what the tasks do back to the master."""
 
-import threading
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from queue import Empty, SimpleQueue
 
 from msgspec.structs import replace
 
@@ -20,6 +17,7 @@ from kubereduce.sizes import MIB
 from kubereduce.supervisor.limits import container_memory
 from kubereduce.supervisor.supervisor import Supervisor
 from kubereduce.tasks import Failed, JobContext
+from kubereduce.worker.lifetime import Lifetime, Stopped
 from kubereduce.worker.outbox import Outbox
 
 log = Log(__name__)
@@ -46,7 +44,7 @@ class Agent:
         self._outbox = Outbox(job.id, worker.address)
         metrics.RUNNING.set_function(lambda: self._outbox.running)
 
-    def run(self, folder: Path) -> None:
+    def run(self, folder: Path, lifetime: Lifetime) -> None:
         """Returns when the job needs this worker no more."""
         memory = container_memory()
         with Supervisor(
@@ -59,9 +57,9 @@ class Agent:
             total_memory=memory and memory - _OWN_MEMORY,
         ) as supervisor:
             try:
-                _run_until_one_ends(lambda: self._take_orders(supervisor), self._send_reports)
-            except KeyboardInterrupt:
-                with suppress(Unreachable):
+                lifetime.run(lambda: self._take_orders(supervisor), self._send_reports)
+            except Stopped:
+                with suppress(KubereduceError):
                     self._master.call(REPORT, self._outbox.goodbye(), timeout=_GOODBYE_SECONDS, patience=0)
                 raise
 
@@ -99,27 +97,3 @@ class Agent:
                 failure = Failed("system", f"The master did not take a task's result: {error}")
                 failed = [Finished(finished.attempt, failure) for finished in report.finished]
                 call_patiently(self._master, REPORT, replace(report, finished=failed))
-
-
-def _run_until_one_ends(*loops: Callable[[], None]) -> None:
-    """Each has a thread, so that a signal finds the main one free. What a loop raises is raised here."""
-    endings: SimpleQueue[Exception | None] = SimpleQueue()
-
-    def run(loop: Callable[[], None]) -> None:
-        try:
-            loop()
-            endings.put(None)
-        except Exception as error:
-            endings.put(error)
-
-    for loop in loops:
-        threading.Thread(target=run, args=[loop], daemon=True).start()
-    # In short waits: a signal that lands on another thread does not wake this one to handle it.
-    while True:
-        try:
-            error = endings.get(timeout=0.2)
-        except Empty:
-            continue
-        if error:
-            raise error
-        return
