@@ -63,6 +63,9 @@ def short_name(limit: int, pattern: str, characters: str) -> Schema:
     )
 
 
+_CHUNK_SIZE_IS_QUANTITY = (
+    "type(self.chunkSize) == int || self.chunkSize.matches('^[0-9.]+([KMGT]i|[kMGT])?$')"
+)
 _CLASS_IS_FIXED = "storageClassName cannot change once the volumes exist"
 _SERVERS = [
     unchanged("storageClassName", _CLASS_IS_FIXED),
@@ -84,8 +87,10 @@ RULES: dict[type, list[Schema]] = {
             "self.replication <= self.chunkservers.replicas",
             "replication cannot be more than chunkservers.replicas: each copy needs its own server",
         ),
+        rule(_CHUNK_SIZE_IS_QUANTITY, "chunkSize must be a size such as 64Mi, in Ki, Mi, Gi, k, M or G"),
         rule(
-            at_least("self.chunkSize", "quantity('1Ki')")
+            f"!({_CHUNK_SIZE_IS_QUANTITY}) || "
+            + at_least("self.chunkSize", "quantity('1Ki')")
             + f" && !{quantity('self.chunkSize')}.isGreaterThan(quantity('1Gi'))",
             "chunkSize must be from 1Ki to 1Gi",
         ),

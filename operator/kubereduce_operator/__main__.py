@@ -1,18 +1,20 @@
 """Starts the operator: its watches, its passes and its metrics."""
 
 import argparse
+import os
+import signal
 import threading
 import time
 
 import kopf
-from kubernetes import client
+from kubernetes import client, config
 
 from kubereduce import logs
 from kubereduce.metrics import PORT
 from kubereduce.metrics import operator as metrics
 from kubereduce.resources import CLUSTER_PLURAL, GROUP, JOB_PLURAL, VERSION, DFSClusterSpec
 from kubereduce_operator import watch
-from kubereduce_operator.api import Api, log_in
+from kubereduce_operator.api import Api, open_session
 from kubereduce_operator.cluster_pass import ClusterPass
 from kubereduce_operator.job_pass import JobPass
 from kubereduce_operator.objects import Pod
@@ -57,8 +59,23 @@ def main() -> None:
     options = parser.parse_args()
 
     logs.configure()
+    # Until kopf sets its own. The first process of a container ignores a signal that has no handler.
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
+    status = 1
+    try:
+        operate(options)
+        status = 0
+    except Exception:
+        log.exception("operator exits")
+    finally:
+        os._exit(status)  # passes are still in their calls, and any of them is safe to cut off
+
+
+def operate(options: argparse.Namespace) -> None:
     image = Image(options.image, options.pull_policy, tuple(options.pull_secret))
-    world = World(log_in(_CLUSTER_THREADS + _JOB_THREADS), image)
+    config.load_incluster_config()
+    session = open_session(client.Configuration.get_default_copy(), _CLUSTER_THREADS + _JOB_THREADS)
+    world = World(session, image)
     watching = threading.Event()
     metrics.serve(PORT, watching.is_set)
     wait_for_definitions(world)

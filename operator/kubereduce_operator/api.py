@@ -5,14 +5,18 @@ from http import HTTPStatus
 from typing import TypeVar
 
 import msgspec
-from kubernetes import client, config
+from kubernetes import client
+from urllib3 import Retry
 
 from kubereduce import resources
 from kubereduce_operator.objects import Manifest
 
 T = TypeVar("T")
 
+PAGE_SIZE = 250  # a node can take 50 kB, and a namespace can hold any number of ended jobs
 _TIMEOUT_SECONDS = 30
+# Obeys Retry-After when the API server throttles. Writes too, since each is safe to repeat.
+_RETRIES = Retry(3, allowed_methods=None, raise_on_status=False)
 _WRITE = {"fieldManager": "kubereduce", "fieldValidation": "Strict"}
 _PLACES = {
     "ConfigMap": ("api/v1", "configmaps"),
@@ -35,10 +39,8 @@ class ApiError(Exception):
         self.status = status
 
 
-def log_in(connections: int) -> client.ApiClient:
-    config.load_incluster_config()
-    configuration = client.Configuration.get_default_copy()
-    configuration.connection_pool_maxsize = connections
+def open_session(configuration: client.Configuration, connections: int) -> client.ApiClient:
+    configuration.connection_pool_maxsize, configuration.retries = connections, _RETRIES
     return client.ApiClient(configuration)
 
 
@@ -54,8 +56,14 @@ class Api:
         return None if reply is None else msgspec.convert(reply, view)
 
     def find(self, kind: str, view: type[T], selector: str = "", fields: str = "") -> list[T]:
-        reply = self._call("GET", kind, query={"labelSelector": selector, "fieldSelector": fields}) or {}
-        return [msgspec.convert(item, view) for item in reply["items"]]
+        found: list[T] = []
+        query = {"labelSelector": selector, "fieldSelector": fields, "limit": str(PAGE_SIZE)}
+        while page := self._call("GET", kind, query=query):
+            found += [msgspec.convert(item, view) for item in page["items"]]
+            if not (rest := page["metadata"].get("continue")):
+                break
+            query["continue"] = rest
+        return found
 
     def create(self, body: Manifest) -> None:
         self._call("POST", body["kind"], body=body, query=_WRITE, tolerate=HTTPStatus.CONFLICT)

@@ -10,7 +10,7 @@ from kubereduce.errors import OptionError
 from kubereduce.metrics import operator as metrics
 from kubereduce.resources import CLUSTER_KIND, COMPONENT_LABEL, JOB_KIND, JOB_LABEL
 from kubereduce.rpc.errors import Unreachable
-from kubereduce.rpc.jobs import FORGET_JOB, LOCATE_INPUT, SYNC_JOB, JobRef, LocateInput, SyncJob
+from kubereduce.rpc.jobs import LOCATE_INPUT, SYNC_JOB, JobStatus, LocateInput, SyncJob
 from kubereduce.spec import Code, JobSpec
 from kubereduce_operator.api import Api
 from kubereduce_operator.apply import Hands
@@ -34,13 +34,17 @@ class JobPass:
         with metrics.timed_pass("MapReduceJob"):
             api = Api(self._world.session, key.namespace)
             job = api.get(JOB_KIND, key.name, Job)
-            links = self._world.links.within(key.namespace)
             live = job if job and not job.deleting else None
+            if live and has_ended(live):
+                self._world.ended[key] = live.metadata.uid
+            else:
+                self._world.ended.pop(key, None)
+            links = self._world.links.within(key.namespace)
             # Before a successor of the same name starts, since it may write to the same output.
             for link in links.values():
-                for known in (link.jobs or {}).values():
-                    if known.name == key.name and not (live and live.metadata.uid == known.uid):
-                        link.call(FORGET_JOB, JobRef(known.uid))
+                for known in link.jobs_named(key.name).values():
+                    if not (live and live.metadata.uid == known.uid):
+                        link.forget(known)
             if live is None:
                 self._refusals.pop(key, None)
                 metrics.forget("MapReduceJob", *key)
@@ -85,11 +89,11 @@ def _with_eviction(api: Api, pod: Pod) -> Pod:
 
 
 def _ask_master(api: Api, link: Link, seen: ObservedJob) -> ObservedJob:
-    job, cluster, jobs = seen.job, seen.cluster, link.jobs
-    known = jobs.get(job.metadata.uid) if jobs else None
+    job, cluster = seen.job, seen.cluster
+    known = link.jobs_named(job.name).get(job.metadata.uid)
     if has_ended(job):
-        return replace(seen, master=known)
-    if jobs is None or cluster is None:
+        return replace(seen, master=JobStatus(known.uid, known.name, known.phase) if known else None)
+    if not link.serving or cluster is None:
         return seen
     begun = known is not None or bool(job.status.slots)
     if not begun and (job.spec.suspend or not conditions.holds(cluster.status.conditions, "Ready")):

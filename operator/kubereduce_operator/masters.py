@@ -1,13 +1,13 @@
 """The operator's line to each cluster's masters, with a long poll that tells of changes to jobs."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from kubereduce import names
 from kubereduce.errors import KubereduceError
 from kubereduce.rpc.connection import Connection
 from kubereduce.rpc.credentials import Credentials
-from kubereduce.rpc.jobs import WATCH_JOBS, JobStatus, WatchJobs
+from kubereduce.rpc.jobs import FORGET_JOB, WATCH_JOBS, JobEntry, JobList, JobRef, WatchJobs
 from kubereduce.rpc.masters import STATUS, MasterStatus
 from kubereduce.rpc.methods import Empty, Method, Reply, Request
 from kubereduce_operator.work_queue import Key
@@ -17,18 +17,30 @@ _ELECTION_SECONDS, _RETRY_SECONDS = 10.0, 0.25
 
 
 class Link:
-    def __init__(self, connection: Connection, changed: Callable[[str | None], None]) -> None:
-        """`changed` gets a job's name, or None when the leader is found or lost."""
+    def __init__(self, connection: Connection, changed: Callable[[JobEntry | None], None]) -> None:
+        """`changed` gets a job, or None when the leader is found or lost."""
         self.connection = connection
-        self.jobs: Mapping[str, JobStatus] | None = None  # by UID; None while no master serves
+        self.serving = False
+        self._jobs: dict[str, dict[str, JobEntry]] = {}  # by name and UID
+        self._jobs_lock = threading.Lock()
         self._changed = changed
         self._closed = threading.Event()
-        threading.Thread(target=self._follow_jobs, daemon=True).start()
 
     def call(self, method: Method[Request, Reply], request: Request, patient: bool = False) -> Reply:
         """A patient call outlasts an election, so that one does not show as an outage."""
         patience = _ELECTION_SECONDS if patient else _FAILOVER_SECONDS
         return self.connection.call(method, request, _CALL_SECONDS, patience)
+
+    def jobs_named(self, name: str) -> dict[str, JobEntry]:
+        """By UID. There are none while no master serves; each is announced again when one does."""
+        with self._jobs_lock:
+            return dict(self._jobs.get(name, {})) if self.serving else {}
+
+    def forget(self, job: JobEntry) -> None:
+        self.call(FORGET_JOB, JobRef(job.uid))
+        with self._jobs_lock:
+            if others := {uid: each for uid, each in self._jobs.pop(job.name, {}).items() if uid != job.uid}:
+                self._jobs[job.name] = others
 
     def status_of(self, ordinal: int) -> MasterStatus | None:
         try:
@@ -42,29 +54,37 @@ class Link:
         self._closed.set()
         self.connection.close()
 
-    def _follow_jobs(self) -> None:
-        version = ""
+    def follow_jobs(self) -> None:
+        version = None
         while not self._closed.is_set():
-            before = self.jobs
+            was_serving = self.serving
             try:
-                request = WatchJobs(version, _POLL_SECONDS if version else 0)
+                request = WatchJobs(version, _POLL_SECONDS)
                 reply = self.connection.call(WATCH_JOBS, request, 2 * _POLL_SECONDS, _FAILOVER_SECONDS)
-            except (KubereduceError, ValueError):  # ValueError: gRPC's channel was closed under the call
-                version, self.jobs = "", None
+            except KubereduceError:
+                version, self.serving = None, False
                 self._closed.wait(_RETRY_SECONDS)
             else:
-                version, self.jobs = reply.version, {job.uid: job for job in reply.jobs}
-                for job in reply.jobs:
-                    if (before or {}).get(job.uid) != job:
-                        self._changed(job.name)
-            if (before is None) != (self.jobs is None):
+                version = reply.version
+                self._note(reply)
+            if self.serving != was_serving:
                 self._changed(None)
+
+    def _note(self, reply: JobList) -> None:
+        with self._jobs_lock:
+            if reply.whole:
+                self._jobs.clear()
+            for job in reply.jobs:
+                self._jobs.setdefault(job.name, {})[job.uid] = job
+            self.serving = True
+        for job in reply.jobs:
+            self._changed(job)
 
 
 class Links:
     """A cluster's own pass opens and closes its link; its jobs' passes use it."""
 
-    def __init__(self, changed: Callable[[Key, str | None], None]) -> None:
+    def __init__(self, changed: Callable[[Key, JobEntry | None], None]) -> None:
         self._changed = changed
         self._links: dict[Key, Link] = {}
 
@@ -74,7 +94,8 @@ class Links:
         if not link or (link.connection.masters, link.connection.credentials) != (addresses, credentials):
             self.close(cluster)
             link = Link(Connection(addresses, credentials), lambda job: self._changed(cluster, job))
-            self._links[cluster] = link
+            self._links[cluster] = link  # first, since the passes that it wakes look for it
+            threading.Thread(target=link.follow_jobs, daemon=True).start()
         return link
 
     def close(self, cluster: Key) -> None:

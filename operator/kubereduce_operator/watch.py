@@ -6,6 +6,7 @@ import kopf
 import msgspec
 
 from kubereduce.resources import CLUSTER_LABEL, CLUSTER_PLURAL, GROUP, JOB_LABEL, JOB_PLURAL, VERSION
+from kubereduce_operator.api import PAGE_SIZE
 from kubereduce_operator.objects import Node
 from kubereduce_operator.work_queue import Key
 from kubereduce_operator.world import World
@@ -17,6 +18,7 @@ def settings() -> kopf.OperatorSettings:
     chosen = kopf.OperatorSettings()
     chosen.scanning.disabled = True  # it would need the right to list all namespaces and CRDs
     chosen.posting.enabled = False
+    chosen.watching.chunk_size = PAGE_SIZE
     chosen.watching.server_timeout = _WATCH_SECONDS
     chosen.watching.client_timeout = _WATCH_SECONDS + 30
     chosen.watching.label_selectors["v1", "pods"] = CLUSTER_LABEL
@@ -46,7 +48,7 @@ def registry(world: World) -> kopf.OperatorRegistry:
         ready = [each["status"] for each in status.get("conditions", []) if each["type"] == "Ready"]
         if is_news(event, (meta["generation"], ready)):
             world.clusters.add(_key(meta))
-            world.jobs.add_all(meta["namespace"])
+            world.wake_jobs(meta["namespace"])
 
     @kopf.on.event(GROUP, VERSION, JOB_PLURAL, registry=handlers)
     async def job_changed(event: kopf.RawEvent, meta: kopf.Meta, status: kopf.Status, **_: Any) -> None:

@@ -4,6 +4,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
+from heapq import heappop, heappush
 from typing import NamedTuple
 
 from kubereduce.logs import Log
@@ -21,6 +22,7 @@ class Key(NamedTuple):
 class WorkQueue:
     def __init__(self) -> None:
         self._due: dict[Key, float] = {}
+        self._agenda: list[tuple[float, Key]] = []  # a heap; an entry that differs from `_due` is stale
         self._running: set[Key] = set()
         self._failures: Counter[Key] = Counter()
         self._changed = threading.Condition()
@@ -33,25 +35,32 @@ class WorkQueue:
     def add(self, key: Key, delay: float = 0.0) -> None:
         due = time.monotonic() + delay
         with self._changed:
-            self._due[key] = min(due, self._due.get(key, due))
-            self._changed.notify_all()
+            if key not in self._due or due < self._due[key]:
+                self._due[key] = due
+                self._schedule(key)
 
-    def add_all(self, namespace: str | None = None) -> None:
+    def add_all(self, wanted: Callable[[Key], bool] = lambda _: True) -> None:
         with self._changed:
-            for key in [*self._due, *self._running]:
-                if namespace in (None, key.namespace):
-                    self.add(key)
+            for key in filter(wanted, [*self._due, *self._running]):
+                self.add(key)
+
+    def _schedule(self, key: Key) -> None:
+        if key in self._due and key not in self._running:
+            heappush(self._agenda, (self._due[key], key))
+            self._changed.notify_all()
 
     def _take(self) -> Key:
         with self._changed:
             while True:
-                free = ((due, key) for key, due in self._due.items() if key not in self._running)
-                first = min(free, default=None)
-                if first and first[0] <= time.monotonic():
-                    del self._due[first[1]]
-                    self._running.add(first[1])
-                    return first[1]
-                self._changed.wait(first[0] - time.monotonic() if first else None)
+                wait = self._agenda[0][0] - time.monotonic() if self._agenda else None
+                if wait is None or wait > 0:
+                    self._changed.wait(wait)
+                    continue
+                due, key = heappop(self._agenda)
+                if self._due.get(key) == due and key not in self._running:
+                    del self._due[key]
+                    self._running.add(key)
+                    return key
 
     def _work(self, run: Callable[[Key], float | None]) -> None:
         while True:
@@ -65,7 +74,7 @@ class WorkQueue:
                 delay = min(_FIRST_RETRY_SECONDS * 2 ** min(self._failures[key], 10), _LAST_RETRY_SECONDS)
                 self._failures[key] += 1
             with self._changed:
-                self._running.remove(key)
                 if delay is not None:
                     self.add(key, delay)
-                self._changed.notify_all()
+                self._running.remove(key)
+                self._schedule(key)

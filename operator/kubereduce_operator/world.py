@@ -5,6 +5,7 @@ import time
 
 from kubernetes.client import ApiClient
 
+from kubereduce.rpc.jobs import JobEntry
 from kubereduce_operator.api import Api
 from kubereduce_operator.masters import Links
 from kubereduce_operator.objects import Node
@@ -20,6 +21,7 @@ class World:
         self.image = image
         self.clusters, self.jobs = WorkQueue(), WorkQueue()
         self.links = Links(self._master_changed)
+        self.ended: dict[Key, str] = {}  # the UIDs of jobs that a pass found ended, which need no cluster
         self._started = time.monotonic()
         self._nodes: dict[str, Node] = {}
         self._nodes_expire = 0.0
@@ -45,9 +47,14 @@ class World:
         self._nodes_expire = 0.0
         self.clusters.add_all()
 
-    def _master_changed(self, cluster: Key, job: str | None) -> None:
+    def wake_jobs(self, namespace: str) -> None:
+        self.jobs.add_all(lambda key: key.namespace == namespace and key not in self.ended)
+
+    def _master_changed(self, cluster: Key, job: JobEntry | None) -> None:
         if job is None:
             self.clusters.add(cluster)
-            self.jobs.add_all(cluster.namespace)
-        else:
-            self.jobs.add(Key(cluster.namespace, job))
+            self.wake_jobs(cluster.namespace)
+            return
+        key = Key(cluster.namespace, job.name)
+        if job.phase not in ("Complete", "Failed") or self.ended.get(key) != job.uid:
+            self.jobs.add(key)

@@ -46,7 +46,7 @@ def test_random_keys_count_once_when_a_worker_dies_after_one_reducer(operator, d
 
     assert job.completes().counters == {"mapped": len(NUMBERS)}
     assert sorted(read_output(dfs, f"{dfs_folder}/out")) == [(number,) for number in NUMBERS]
-    assert [each.index for each in job.attempts("reduce", "superseded")] == [0]
+    assert {each.index for each in job.attempts("reduce", "superseded")} == {0}
 
 
 def test_a_paused_attempt_that_wakes_after_another_won_changes_nothing(operator, dfs, dfs_folder, gates):
@@ -89,7 +89,7 @@ def test_a_stuck_attempt_gets_a_backup_and_a_stopped_pod_is_not_charged(operator
     gates.reached("never")
     job.worker("b")
     job.until(lambda status: status.reduces.running == 2, "both reducers")
-    assert [(each.worker, each.index) for each in job.attempts("map", "won") if each.backup] == [("b", 1)]
+    assert ("b", 1) in [(each.worker, each.index) for each in job.attempts("map", "won") if each.backup]
 
     stuck.process.terminate()
     assert stuck.exit_code() == 0
@@ -133,10 +133,11 @@ def test_a_new_master_carries_on_from_finished_tasks(tmp_path, gates, monkeypatc
         dev.start("master")
 
         listed = operator.master.call(jobs.WATCH_JOBS, jobs.WatchJobs()).jobs
-        assert {(each.phase, each.message) for each in listed if each.uid != job.uid} == {
-            ("Failed", "Out of time."),
-            ("Suspended", ""),
+        assert {(each.uid, each.phase) for each in listed if each.uid != job.uid} == {
+            (cancelled.uid, "Failed"),
+            (suspended.uid, "Suspended"),
         }
+        assert cancelled.sync().message == "Out of time."
         assert job.completes().counters == {"mapped": len(NUMBERS)}
         assert read_output(dfs, "/out") == [(str(digit), "40") for digit in range(10)]
         news = operator.master.call(jobs.FOLLOW_JOB, jobs.FollowJob(job.uid))

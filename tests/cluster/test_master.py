@@ -1,12 +1,16 @@
 """The master's side of jobs, with the test speaking for the operator and the workers."""
 
+import threading
+from unittest.mock import Mock
+
 import pytest
 
 from kubereduce.master.jobs.log import HEAD_BYTES, TAIL_BYTES
+from kubereduce.master.jobs.sessions import Session
 from kubereduce.rpc import jobs, workers
 from kubereduce.rpc.errors import Refused
-from kubereduce.scheduler.events import Finished
-from kubereduce.tasks import Failed, PlanTask
+from kubereduce.scheduler.events import Finished, Start
+from kubereduce.tasks import Failed, MapOutput, PlanTask, ReduceTask
 from tests.cluster.harness import scratch_of, wait_for
 
 
@@ -50,6 +54,7 @@ def test_paths_of_a_manifest_become_urls(operator, dev):
         ("/out/../up", {}, "may not contain '..'"),
         ("file:///tmp/out", {}, "would go with its pod"),
         ("/.scratch/", {}, "files of running jobs"),
+        ("/.scratch/job-mine", {}, "files of running jobs"),
     ],
 )
 def test_a_job_that_cannot_work_fails_before_it_has_a_worker(operator, dfs, output, fields, cause):
@@ -131,7 +136,7 @@ def test_a_watch_wakes_when_a_job_ends_and_late_files_are_swept(operator, dfs):
 
     after = operator.master.call(jobs.WATCH_JOBS, jobs.WatchJobs(before.version, wait_seconds=10))
     assert after.version != before.version
-    assert [each.message for each in after.jobs if each.uid == job.uid] == ["Out of time."]
+    assert [each.phase for each in after.jobs if each.uid == job.uid] == ["Failed"]
     assert not scratch_of(dfs, job)
     dfs.pipe_file(f"/.scratch/job-{job.uid}/late", b"x")
     wait_for(lambda: not scratch_of(dfs, job), "the sweep")
@@ -146,3 +151,23 @@ def test_uploads_stay_until_the_last_job_that_names_them_is_deleted(operator, df
     assert dfs.exists(uploads)
     second.forget()
     assert not dfs.exists(uploads)
+
+
+def test_a_watch_tells_only_of_the_jobs_that_changed(operator):
+    kept = operator.apply("", ["/in"], "file:///refused")
+    first = operator.master.call(jobs.WATCH_JOBS, jobs.WatchJobs())
+    new = operator.apply("", ["/in"], "/out")
+    second = operator.master.call(jobs.WATCH_JOBS, jobs.WatchJobs(first.version))
+
+    assert (first.whole, kept.uid in {each.uid for each in first.jobs}) == (True, True)
+    assert (second.whole, [each.uid for each in second.jobs]) == (False, [new.uid])
+
+
+def test_reduce_orders_that_would_not_fit_one_message_come_in_several():
+    outputs = [MapOutput("map-0-00000-1-1", f"{'p' * 63}@10.244.100.100:7000")] * 100_000
+    session = Session("only", threading.RLock())
+    with session.changed:
+        for index in range(16):
+            session.send(workers.Order(start=Start("a", f"reduce-{index}", ReduceTask(0, index, outputs))))
+        replies = [session.take(received, Mock()) for received in range(16)]
+    assert [order.start.task.index for (order,) in replies] == list(range(16))

@@ -33,9 +33,9 @@ def disk(free, up="1x60"):
     return [series(f"dfs_server_{name}", values, **SERVER) for name, values in figures.items()]
 
 
-def running(progress, phase="1x60", **labels):
+def running(advanced, phase="1x60", **labels):
     return [
-        series("job_progress_ratio", progress, **JOB, **labels),
+        series("job_advance_timestamp_seconds", advanced, **JOB, **labels),
         series("job_phase", phase, phase="Running", **JOB, **labels),
     ]
 
@@ -141,12 +141,13 @@ CASES = [
     (
         "JobStuck",
         "running, across a change of leader",
-        running("0+0.01x5 0.5x14 stale", "1x20 stale") + running("_x21 0.5x24 0.6", "_x21 1x30", pod="m-1"),
+        running("0+60x5 300x14 stale", "1x20 stale") + running("_x21 300x24 2760", "_x21 1x30", pod="m-1"),
         (CLUSTER | JOB, "The job data/count is making no progress."),
         [37],
         [30, 46],
     ),
-    ("JobStuck", "suspended", running("0.5x60", phase="0x60"), None, [], [50]),
+    ("JobStuck", "suspended", running("0x60", phase="0x60"), None, [], [50]),
+    ("JobStuck", "one long task that keeps writing", running("0+60x60"), None, [], [50]),
     (
         "JobStuck",
         "pending",

@@ -229,6 +229,35 @@ def test_what_stops_a_start_is_in_a_condition_and_then_fails_the_job(trouble, re
     assert cause in story.condition("Failed").message
 
 
+def test_a_job_that_has_begun_outlasts_any_gap_between_masters_but_not_its_cluster():
+    story = JobStory(workers=1).starts()
+    master, story.master = story.master, None
+    story.passes()
+    story.passes(after=100_000)
+    story.master = changed(master, workers=[])
+    story.passes(after=1)
+    assert story.status.phase == "Running"
+    no_cluster(story)
+    story.passes()
+    story.passes(after=600)
+    assert story.condition("Failed").reason == "StartDeadlineExceeded"
+
+
+def test_a_size_that_rounds_to_nothing_fails_the_job_with_the_cause():
+    story = JobStory(memory="0.0001k")
+    story.passes()
+    assert "'0.0001k' is not a size" in story.condition("Failed").message
+
+
+def test_the_status_of_the_most_workers_fits_in_etcd_when_all_have_crashed():
+    story = JobStory("j" * 63, workers=2000)
+    story.passes()
+    for pod in story.pods.values():
+        crash(pod, "x" * 2000)
+    story.passes()
+    assert len(msgspec.json.encode(story.status)) < 1_000_000
+
+
 def test_a_job_runs_with_the_workers_that_a_quota_allows():
     story = JobStory(workers=2, startDeadlineSeconds=60)
     story.passes()

@@ -106,8 +106,7 @@ groups:
       - alert: KubereduceJobStuck
         expr: |
           (
-            max by (namespace, dfs_cluster, mapreduce_job) (kubereduce_job_progress_ratio)
-            == max by (namespace, dfs_cluster, mapreduce_job) (kubereduce_job_progress_ratio offset 15m)
+            time() - max by (namespace, dfs_cluster, mapreduce_job) (kubereduce_job_advance_timestamp_seconds) > 15 * 60
             and max by (namespace, dfs_cluster, mapreduce_job) (kubereduce_job_phase{phase="Running"}) == 1
           )
           or max by (namespace, dfs_cluster, mapreduce_job) (label_replace(

@@ -244,7 +244,10 @@ spec:
             x-kubernetes-validations:
             - rule: self.replication <= self.chunkservers.replicas
               message: 'replication cannot be more than chunkservers.replicas: each copy needs its own server'
-            - rule: '!(type(self.chunkSize) == int ? quantity(''0'').add(int(self.chunkSize)) : quantity(dyn(self.chunkSize))).isLessThan(quantity(''1Ki''))
+            - rule: type(self.chunkSize) == int || self.chunkSize.matches('^[0-9.]+([KMGT]i|[kMGT])?$')
+              message: chunkSize must be a size such as 64Mi, in Ki, Mi, Gi, k, M or G
+            - rule: '!(type(self.chunkSize) == int || self.chunkSize.matches(''^[0-9.]+([KMGT]i|[kMGT])?$'')) ||
+                !(type(self.chunkSize) == int ? quantity(''0'').add(int(self.chunkSize)) : quantity(dyn(self.chunkSize))).isLessThan(quantity(''1Ki''))
                 && !(type(self.chunkSize) == int ? quantity(''0'').add(int(self.chunkSize)) : quantity(dyn(self.chunkSize))).isGreaterThan(quantity(''1Gi''))'
               message: chunkSize must be from 1Ki to 1Gi
             default:

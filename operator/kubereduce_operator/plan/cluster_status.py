@@ -34,13 +34,15 @@ def cluster_status(seen: ObservedCluster, now: datetime) -> tuple[DFSClusterStat
         word = "DataMissing"
     else:
         word = "Unavailable" if not ready.holds else "Degraded" if damage else "Healthy"
+    # The master takes a server that was just removed to be up for a few seconds more.
+    serving = seen.serving.keys() & map(seen.chunkservers.pod_name, range(seen.chunkservers.size))
     status = DFSClusterStatus(
         conditions=recorded,
         observed_generation=generation,
         health=word,
         masters=f"{len(seen.masters.ready)}/{seen.masters.size}",
-        chunkservers=f"{len(seen.serving)}/{cluster.spec.chunkservers.replicas}",
-        racks=len({each.server.rack for each in seen.serving.values()}),
+        chunkservers=f"{len(serving)}/{cluster.spec.chunkservers.replicas}",
+        racks=len({seen.serving[name].server.rack for name in serving}),
         used=format_size(health.used) if health else "",
         capacity=format_size(health.capacity) if health else "",
         master_volume_size=volumes.smallest(seen.masters),

@@ -8,6 +8,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from kubereduce.dfs.messages import Holding
+from kubereduce.errors import OptionError
 from kubereduce.resources import CLUSTER_KIND, JOB_KIND, MapReduceJobStatus, WorkerSlot
 from kubereduce.rpc.jobs import JobStatus
 from kubereduce.sizes import MIB, parse_size
@@ -77,6 +78,8 @@ def plan_job(seen: ObservedJob, now: datetime) -> Plan:
         return _suspend(seen, status, now) if job.spec.suspend else _run(seen, status, template, now)
     except pods.BadTemplate as error:
         return _end(seen, status, Finding("InvalidSpec", f"The job's pods are refused: {error}."), now)
+    except OptionError as error:
+        return _end(seen, status, Finding("InvalidSpec", f"The job is refused: {error}"), now)
 
 
 def _suspend(seen: ObservedJob, status: MapReduceJobStatus, now: datetime) -> Plan:
@@ -98,13 +101,15 @@ def _run(seen: ObservedJob, status: MapReduceJobStatus, template: Manifest | Non
         for slot in status.slots[: job.spec.workers]
     ]
     joined = sum(slot.joined for slot, _ in reviews) if master else 0
+    # A job that has begun loses nothing by waiting for a master, and may even have completed.
+    outage = master is None and seen.cluster is not None and status.pods_made > 0
     status = replace(
         status,
         phase="Running" if joined or status.phase == "Running" else "Pending",
         slots=[slot if master else replace(slot, silent_since=None) for slot, _ in reviews],
         workers=joined,
         start_time=status.start_time or stamp(now),
-        waiting_since=None if joined else status.waiting_since or stamp(now),
+        waiting_since=None if joined or outage else status.waiting_since or stamp(now),
     )
     creations: list[Create] = []
     if master and seen.cluster and template:
@@ -154,7 +159,9 @@ def _fill(
             filled[index] = replace(slot, pod=name, not_before=None)
             node = seen.nodes.get(slot.node or "")
             creations.append(Create(worker_pod(job, template, filled[index], node, cluster.spec.rack_label)))
-    return replace(status, slots=filled, pods_made=status.pods_made + len(creations)), creations
+    return replace(
+        status, slots=slots.storable(filled), pods_made=status.pods_made + len(creations)
+    ), creations
 
 
 def _workers_verdict(seen: ObservedJob, status: MapReduceJobStatus) -> Verdict:

@@ -13,7 +13,7 @@ MAX_CRASHES = 5
 MAX_DISK_EVICTIONS = 3
 SILENCE_SECONDS = 20  # after the master has given a worker up; long enough for it to find a new master
 _REJECTED_SECONDS = 2
-_MAX_CAUSE = 500
+_MAX_CAUSE, _MAX_CAUSES = 500, 200_000  # the status of 2,000 slots must fit in etcd
 _STOPPED_STATUSES = (0, 137, 143)  # what SIGTERM and SIGKILL lead to
 _DISK_WORDS = ("ephemeral", "emptydir", "diskpressure")
 
@@ -58,6 +58,13 @@ def wait_seconds(slot: WorkerSlot, now: datetime) -> float | None:
     return max(0.0, -seconds_since(slot.not_before, now)) if slot.not_before else 0.0
 
 
+def storable(slots: Sequence[WorkerSlot]) -> list[WorkerSlot]:
+    limit = min(_MAX_CAUSE, _MAX_CAUSES // max(len(slots), 1))
+    return [
+        replace(slot, last_failure=slot.last_failure and shorten(slot.last_failure, limit)) for slot in slots
+    ]
+
+
 def _has_failed_by_itself(pod: Pod) -> bool:
     """The kubelet shows that it has stopped a container before it shows that this was an eviction."""
     if pod.status.phase in ("Succeeded", "Failed"):
@@ -74,9 +81,7 @@ def _vacant(slot: WorkerSlot, placement: Placement | None = None) -> WorkerSlot:
 
 def _crashed(slot: WorkerSlot, pod: Pod, now: datetime) -> tuple[WorkerSlot, str]:
     found = obstacle(pod)
-    cause = (
-        shorten(found.message, _MAX_CAUSE) if found else f"Pod {pod.name} exited before the job had ended."
-    )
+    cause = found.message if found else f"Pod {pod.name} exited before the job had ended."
     later = stamp(now + timedelta(seconds=2**slot.crashes))
     return replace(
         _vacant(slot, "Preferred"), crashes=slot.crashes + 1, not_before=later, last_failure=cause

@@ -27,6 +27,7 @@ _FAMILIES = {
     "phase": ("1 for the phase that the job is in.", ["phase"]),
     "progress_ratio": ("The share of the job that is done.", []),
     "start_timestamp_seconds": ("When the job started.", []),
+    "advance_timestamp_seconds": ("When a task last read or wrote records, or finished.", []),
     "duration_seconds": ("How long the job has run, or ran.", []),
     "workers": ("Workers that the master hears from.", []),
     "tasks": ("Tasks of the steps begun so far.", ["stage", "state"]),
@@ -45,6 +46,7 @@ def _samples(job: Job, now: float) -> Iterator[tuple[str, list[str], float]]:
         yield "phase", [phase], summary.phase == phase
     yield "progress_ratio", [], summary.progress
     yield "start_timestamp_seconds", [], summary.started
+    yield "advance_timestamp_seconds", [], summary.advanced
     yield "duration_seconds", [], (summary.ended or now) - summary.started
     yield "workers", [], job.workers
     yield "bad_records", [], summary.bad_records

@@ -7,7 +7,6 @@ from typing import Literal, get_args
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from kubereduce.metrics.endpoint import Endpoint
-from kubereduce.scheduler.history import Phase
 
 Kind = Literal["DFSCluster", "MapReduceJob"]
 
@@ -40,6 +39,7 @@ _PHASE = Gauge(
     ["resource_namespace", "dfs_cluster", "mapreduce_job", "phase"],
     registry=REGISTRY,
 )
+_job_labels: dict[tuple[str, str], tuple[str, ...]] = {}  # so that no job's pass searches the others' series
 for _kind in get_args(Kind):
     _SECONDS.labels(_kind)
     _ERRORS.labels(_kind)
@@ -59,14 +59,17 @@ def saw_pods(
 
 
 def saw_job(namespace: str, cluster: str, job: str, phase: str) -> None:
-    _PHASE.labels(namespace, cluster, job, phase).set(1)
-    for other in set(get_args(Phase)) - {phase}:
-        _PHASE.remove(namespace, cluster, job, other)
+    labels = (namespace, cluster, job, phase)
+    _PHASE.labels(*labels).set(1)
+    if (before := _job_labels.get((namespace, job), labels)) != labels:
+        _PHASE.remove(*before)
+    _job_labels[namespace, job] = labels
 
 
 def forget(kind: Kind, namespace: str, name: str) -> None:
     if kind == "MapReduceJob":
-        _PHASE.remove_by_labels({"resource_namespace": namespace, "mapreduce_job": name})
+        if labels := _job_labels.pop((namespace, name), None):
+            _PHASE.remove(*labels)
     else:
         for gauge in (_READY, _WANTED):
             gauge.remove_by_labels({"resource_namespace": namespace, "dfs_cluster": name})

@@ -8,6 +8,8 @@ from kubereduce.rpc.methods import ANYONE, Empty, Method, Role
 from kubereduce.scheduler.history import Phase, Summary
 from kubereduce.spec import JobSpec
 
+Position = tuple[int, int]  # the master's term, and a count within it
+
 
 class UnknownJob(KubereduceError):
     """The master has not been given the job, or has been told to forget it."""
@@ -67,13 +69,23 @@ class JobRef(Message, frozen=True):
 class WatchJobs(Message, frozen=True):
     """Answered when the version differs from `seen`, or after `wait_seconds`."""
 
-    seen: str = ""
+    seen: Position | None = None
     wait_seconds: float = 0.0
 
 
+class JobEntry(Message, frozen=True):
+    uid: str
+    name: str
+    phase: Phase
+    started: float
+
+
 class JobList(Message, frozen=True):
-    version: str
-    jobs: list[JobStatus]
+    """The jobs whose status has changed since `seen`. Nobody is told of one that was forgotten."""
+
+    version: Position
+    jobs: list[JobEntry]
+    whole: bool  # the master knows no others
 
 
 class WorkerGone(Message, frozen=True):
@@ -97,21 +109,18 @@ class LogEntry(Message, frozen=True):
     failure: bool = False  # why an attempt failed, and not a print
 
 
-LogPosition = tuple[int, int]  # the master's term, and a count within it
-
-
 class FollowJob(Message, frozen=True):
     """Answered when the log grows past `after`, when the job ends, or after `wait_seconds`."""
 
     uid: str
-    after: LogPosition = (0, 0)
+    after: Position = (0, 0)
     wait_seconds: float = 0.0
 
 
 class JobNews(Message, frozen=True):
     summary: Summary
     entries: list[LogEntry]  # all that there are: once the job has ended, no more follow
-    position: LogPosition
+    position: Position
 
 
 class PackedHistory(Message, frozen=True):

@@ -19,7 +19,6 @@ class JobSetup(Message, frozen=True):
 
 class Described(Message, frozen=True):
     setup: JobSetup | None  # None: the job needs no workers
-    ended: bool = False  # or unknown; as against suspended
 
 
 class SetupFailed(Message, frozen=True):

@@ -77,6 +77,7 @@ class Summary(Struct, omit_defaults=True):
     ended: float | None = None
     error: str = ""
     progress: float = 0.0  # from 0 to 1
+    advanced: float = 0.0  # when a task last read or wrote records, or won
     stage: Kind = "plan"
     step_count: int = 0  # 0 until the job is planned
     steps: list[StepTotals] = []  # those that have begun

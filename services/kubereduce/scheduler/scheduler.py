@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from kubereduce.scheduler import events
 from kubereduce.scheduler.crew import Crew, Worker
 from kubereduce.scheduler.dispatch import Dispatcher
-from kubereduce.scheduler.history import Attempt, History, Phase, Result, Summary
+from kubereduce.scheduler.history import Attempt, History, Phase, Result, Summary, WorkerLife
 from kubereduce.scheduler.journal import AttemptEnded, JobBegan, JobEnded, Journal, Record, WorkerChanged
 from kubereduce.scheduler.ledger import Ledger
 from kubereduce.scheduler.policy import Policy
@@ -31,7 +31,7 @@ class Scheduler:
     ) -> None:
         """`slots` are those of all workers to come. A new master passes every Save, and another `term`."""
         self._spec, self._expected_slots, self._term, self._policy = spec, slots, term, policy
-        self._now = self._started = now
+        self._now = self._started = self._advanced = now
         self._ended: float | None = None
         self._suspended = False
         self._ledger = Ledger(spec, policy)
@@ -66,8 +66,13 @@ class Scheduler:
     def splits(self) -> list[Split]:
         return self._ledger.step.splits if self._ledger.step else []
 
+    @property
+    def workers(self) -> list[WorkerLife]:
+        return list(self._crew.lives.values())
+
     def summary(self) -> Summary:
         summary = Summary(self._phase, self._started, self._ended, self._ledger.error or "")
+        summary.advanced = self._advanced
         summary.failed_attempts, summary.lost_attempts = self._tally["failed"], self._tally["lost"]
         summary.backups = self._tally["backup"] + sum(attempt.backup for attempt in self._running.values())
         add_totals(summary, self._ledger, self._running_work)
@@ -75,7 +80,7 @@ class Scheduler:
 
     def history(self, name: str) -> History:
         attempts = sorted([*self._attempts, *self._running.values()], key=lambda attempt: attempt.started)
-        return History(name, self._spec, self.summary(), list(self._crew.lives.values()), attempts)
+        return History(name, self._spec, self.summary(), self.workers, attempts)
 
     @property
     def _phase(self) -> Phase:
@@ -125,7 +130,9 @@ class Scheduler:
             case events.Finished() if event.attempt in self._running:
                 self._finish(self._running[event.attempt], event.outcome)
             case events.Progressed() if event.attempt in self._running:
-                self._running[event.attempt].stats = event.stats
+                attempt = self._running[event.attempt]
+                if event.stats != attempt.stats:
+                    attempt.stats, self._advanced = event.stats, self._now
             case events.WorkerJoined() if event.worker not in self._crew.workers:
                 self._dispatcher.offer(self._crew.join(event, self._now))
                 self._save(WorkerChanged(self._crew.lives[event.worker]))
@@ -142,7 +149,7 @@ class Scheduler:
                     self._cancel(work)
                     self._dispatcher.add(work)
             case events.Resumed():
-                self._suspended = False
+                self._suspended, self._advanced = False, self._now
             case events.Aborted():
                 self._ledger.fail(event.message)
 
@@ -195,7 +202,7 @@ class Scheduler:
             self._requeue(work)
             self._lose_unfetchable(self._ledger.steps[work.step], outcome.outputs)
         else:
-            worker.faults = 0
+            worker.faults, self._advanced = 0, self._now
             self._win(work, attempt, outcome)
 
     def _win(self, work: Work, attempt: Attempt, outcome: Outcome) -> None:

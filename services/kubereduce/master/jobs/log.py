@@ -7,21 +7,21 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from kubereduce.master.jobs.records import Shelf
-from kubereduce.rpc.jobs import LogEntry, LogPosition
+from kubereduce.rpc.jobs import LogEntry, Position
 from kubereduce.sizes import KIB
 
 HEAD_BYTES = TAIL_BYTES = 512 * KIB
 _ENTRY_CHARACTERS = 32_000
 _GAP = LogEntry("", "Lines are left out here: the log keeps only its start and its end.\n")
 
-Placed = tuple[LogPosition, LogEntry]
+Placed = tuple[Position, LogEntry]
 
 
 def stored_entries(shelf: Shelf) -> list[Placed]:
     return [msgpack.decode(value, type=Placed) for _, value in shelf.read("log")]
 
 
-def entries_after(entries: Iterable[Placed], position: LogPosition) -> list[Placed]:
+def entries_after(entries: Iterable[Placed], position: Position) -> list[Placed]:
     return [placed for placed in entries if placed[0] > position]
 
 
@@ -36,7 +36,7 @@ class JobLog:
         self._gap: list[Placed] = []  # in the place of the last entry that was dropped
 
     @property
-    def position(self) -> LogPosition:
+    def position(self) -> Position:
         entries = self._tail or self._head
         return entries[-1][0] if entries else (0, 0)
 
@@ -47,7 +47,7 @@ class JobLog:
             self._add(replace(entry, text=text[:end]))
             text = text[end:]
 
-    def after(self, position: LogPosition) -> list[Placed]:
+    def after(self, position: Position) -> list[Placed]:
         return entries_after([*self._head, *self._gap, *self._tail], position)
 
     def close(self) -> None:

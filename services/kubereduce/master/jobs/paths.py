@@ -8,23 +8,13 @@ from msgspec.structs import replace
 
 from kubereduce.dfs.paths import SCRATCH, normalize
 from kubereduce.errors import OptionError
+from kubereduce.master.jobs.scratch import scratch_folder
 from kubereduce.spec import JobSpec
-from kubereduce.uploads import UPLOADS_PREFIX, upload_folder
+from kubereduce.uploads import upload_folder
 
 DFS_SCHEME = "dfs://"
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 _ONLY_IN_THE_POD = ("file://", "local://", "memory://")
-_JOB_PREFIX = f"{SCRATCH}/job-"
-_DAY_SECONDS = 24 * 3600
-_KEEP_SECONDS = {_JOB_PREFIX: 0, UPLOADS_PREFIX: _DAY_SECONDS, f"{SCRATCH}/local-": 7 * _DAY_SECONDS}
-
-
-def is_abandoned(folder: str, unclaimed_seconds: float) -> bool:
-    return any(folder.startswith(kind) and unclaimed_seconds >= keep for kind, keep in _KEEP_SECONDS.items())
-
-
-def scratch_folder(uid: str) -> str:
-    return _JOB_PREFIX + uid
 
 
 def as_url(path: str) -> str:
@@ -53,8 +43,8 @@ def for_tasks(spec: JobSpec, uid: str) -> tuple[JobSpec, list[tuple[str, str]]]:
     output = spec.output.path
     if output.startswith(_ONLY_IN_THE_POD):
         raise OptionError(f"The output {output} would go with its pod. Name a DFS path or an object store.")
-    if as_url(output) == as_url(SCRATCH):
-        raise OptionError(f"The output may not be {SCRATCH}, which holds the files of running jobs.")
+    if f"{as_url(output)}/".startswith(f"{as_url(SCRATCH)}/") and not upload_folder(output):
+        raise OptionError(f"The output may not be in {SCRATCH}, which holds the files of running jobs.")
     copies: list[tuple[str, str]] = []
 
     def frozen(path: str) -> str:

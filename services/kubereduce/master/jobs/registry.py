@@ -1,6 +1,7 @@
 """All the jobs that the master knows, running or ended. Every method is called inside a transaction."""
 
 import threading
+from itertools import takewhile
 
 from kubereduce.dfs.errors import NotFound
 from kubereduce.dfs.messages import Copy
@@ -10,14 +11,17 @@ from kubereduce.master.files import FilesService
 from kubereduce.master.jobs import paths
 from kubereduce.master.jobs.records import Over, Running, stored_jobs
 from kubereduce.master.jobs.running import RunningJob
+from kubereduce.master.jobs.scratch import Claims, scratch_folder
 from kubereduce.master.jobs.status import status_of
 from kubereduce.master.term import Term
 from kubereduce.metrics import jobs as metrics
 from kubereduce.rpc.files import COPY
-from kubereduce.rpc.jobs import JobList, JobStatus, SyncJob, UnknownJob
+from kubereduce.rpc.jobs import JobEntry, JobList, JobStatus, Position, SyncJob, UnknownJob
 from kubereduce.scheduler.events import Aborted
 
 log = Log(__name__)
+
+_PROGRESS_SECONDS = 5.0
 
 
 class Registry:
@@ -27,17 +31,20 @@ class Registry:
         self.over: dict[str, Over] = {}
         self.changed = threading.Condition(term.journal.lock)
         self._changes = 0
-        self._unclaimed_since: dict[str, float] = {}
-        self._announced: list[JobStatus] = []
+        self._changed_at: dict[str, int] = {}  # by UID, the latest last
+        self._announced: dict[str, tuple[JobStatus, float]] = {}  # of running jobs, with the time
+        self._claims = Claims()
         for uid, record in list(stored_jobs(term.journal)):
             if isinstance(record, Over):
                 self.over[uid] = record
+                self._claims.hold(record.uploads)
+                self._announce(uid)
             else:
                 self._add(uid, record).carry_on()
 
     @property
-    def version(self) -> str:
-        return f"{self._term.number}-{self._changes}"
+    def version(self) -> Position:
+        return self._term.number, self._changes
 
     def sync(self, request: SyncJob) -> None:
         if job := self.running.get(request.uid):
@@ -47,9 +54,8 @@ class Registry:
 
     def forget(self, uid: str) -> None:
         if over := self.over.pop(uid, None):
-            for folder in set(over.uploads) - self._uploads():
-                self._files.remove_scratch(folder)
-            self._announce()
+            del self._changed_at[uid]
+            self._release(over.uploads)
 
     def ended_job(self, uid: str) -> Over:
         if uid not in self.over:
@@ -62,31 +68,36 @@ class Registry:
         over = self.ended_job(uid)
         return status_of(uid, over.name, over.summary, [])
 
-    def listing(self) -> JobList:
-        return JobList(self.version, [self.status(uid) for uid in (*self.over, *self.running)])
+    def changes_since(self, seen: Position | None) -> JobList:
+        """Costs by the jobs that changed, however many have ended."""
+        after = seen[1] if seen and seen[0] == self._term.number else 0
+        changed = takewhile(lambda uid: self._changed_at[uid] > after, reversed(self._changed_at))
+        return JobList(self.version, [self._entry(uid) for uid in changed], whole=not after)
 
     def totals(self) -> list[metrics.Job]:
         ended = [metrics.Job(over.name, over.summary) for over in self.over.values()]
         return ended + [metrics.Job(j.record.name, j.summary(), len(j.pods)) for j in self.running.values()]
 
-    def announce_progress(self) -> None:
-        statuses = [self.status(uid) for uid in self.running]
-        if statuses != self._announced:
-            self._announced = statuses
-            self._announce()
+    def announce_progress(self, now: float) -> None:
+        """Each announcement costs the API server a pass and a write, so mere progress is told rarely."""
+        for uid in self.running:
+            status, (before, at) = self.status(uid), self._announced.get(uid, (None, now))
+            urgent = before is None or (before.phase, before.workers) != (status.phase, status.workers)
+            if urgent or (status != before and now - at >= _PROGRESS_SECONDS):
+                self._announced[uid] = status, now
+                self._announce(uid)
 
     def sweep_scratch(self, now: float) -> None:
-        """A paused attempt may write after its job has ended, and a `submit` or a local run may be killed."""
-        in_use = self._uploads() | {paths.scratch_folder(uid) for uid in self.running}
-        unclaimed = [folder for folder in self._files.scratch_folders() if folder not in in_use]
-        self._unclaimed_since = {folder: self._unclaimed_since.get(folder, now) for folder in unclaimed}
-        for folder, since in self._unclaimed_since.items():
-            if paths.is_abandoned(folder, now - since):
-                self._files.remove_scratch(folder)
+        for folder in self._claims.abandoned(self._files.scratch_folders(), now):
+            self._files.remove_scratch(folder)
 
-    def _uploads(self) -> set[str]:
-        records: list[Running | Over] = [*self.over.values(), *(job.record for job in self.running.values())]
-        return {folder for record in records for folder in record.uploads}
+    def _entry(self, uid: str) -> JobEntry:
+        status = self.status(uid)
+        return JobEntry(uid, status.name, status.phase, status.started)
+
+    def _release(self, folders: list[str]) -> None:
+        for folder in self._claims.release(folders):
+            self._files.remove_scratch(folder)
 
     def _start(self, request: SyncJob) -> None:
         spec, problem = request.spec, None
@@ -105,18 +116,23 @@ class Registry:
         job.begin()
         if problem:
             job.handle(Aborted(problem))
-        self._announce()
 
     def _add(self, uid: str, record: Running) -> RunningJob:
         job = self.running[uid] = RunningJob(uid, record, self._term, self._files, self._on_end)
+        self._claims.hold([scratch_folder(uid), *record.uploads])
+        self._announce(uid)
         return job
 
     def _on_end(self, uid: str, over: Over) -> None:
         del self.running[uid]
+        self._announced.pop(uid, None)
         self.over[uid] = over
+        self._release([scratch_folder(uid)])
         metrics.ended(metrics.Job(over.name, over.summary))
-        self._announce()
+        self._announce(uid)
 
-    def _announce(self) -> None:
+    def _announce(self, uid: str) -> None:
         self._changes += 1
+        self._changed_at.pop(uid, None)
+        self._changed_at[uid] = self._changes
         self.changed.notify_all()

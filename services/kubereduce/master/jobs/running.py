@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from kubereduce.logs import Log
 from kubereduce.master.files import FilesService
-from kubereduce.master.jobs import paths
 from kubereduce.master.jobs.log import JobLog, stored_entries
 from kubereduce.master.jobs.places import places_of
 from kubereduce.master.jobs.records import Over, Running, Shelf
@@ -128,7 +127,7 @@ class RunningJob:
         if pod in self._gone_pods:
             return
         self._gone_pods.add(pod)
-        for life in self._scheduler.history(self.record.name).workers:
+        for life in self._scheduler.workers:
             if life.lost is None and split_address(life.name)[0] == pod:
                 self._lose(life.name, "gone")
 
@@ -193,7 +192,6 @@ class RunningJob:
         for key in self._save_keys:
             self._shelf.put("save", key, None)
         self.log.close()
-        self._files.remove_scratch(paths.scratch_folder(self.uid))
         for session in self._sessions.values():
             session.close()
         self._sessions.clear()

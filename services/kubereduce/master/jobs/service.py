@@ -7,6 +7,7 @@ from kubereduce.master.jobs import paths
 from kubereduce.master.jobs.log import entries_after, stored_entries
 from kubereduce.master.jobs.records import Shelf, pack_history
 from kubereduce.master.jobs.registry import Registry
+from kubereduce.master.jobs.scratch import scratch_folder
 from kubereduce.master.term import Term
 from kubereduce.metrics import jobs as metrics
 from kubereduce.rpc import jobs, workers
@@ -51,7 +52,7 @@ class JobsService:
                 job.tick(passed)
             if now - self._announced >= _ANNOUNCE_SECONDS:
                 self._announced = now
-                self._jobs.announce_progress()
+                self._jobs.announce_progress(now)
                 self._jobs.sweep_scratch(now)
 
     def _totals(self) -> list[metrics.Job]:
@@ -94,7 +95,7 @@ class JobsService:
             seconds = min(request.wait_seconds, _LONGEST_WAIT_SECONDS)
             self._jobs.changed.wait_for(lambda: self._jobs.version != request.seen, seconds)
         with self._journal.transaction():
-            return self._jobs.listing()
+            return self._jobs.changes_since(request.seen)
 
     def _follow(self, request: jobs.FollowJob, _: Caller) -> jobs.JobNews:
         with self._journal.lock:
@@ -123,8 +124,8 @@ class JobsService:
         with self._journal.transaction():
             job = self._jobs.running.get(request.uid)
             if job is None or not job.needs_workers:
-                return workers.Described(None, ended=job is None)
-            context = JobContext(job.uid, job.record.spec, paths.as_url(paths.scratch_folder(job.uid)))
+                return workers.Described(None)
+            context = JobContext(job.uid, job.record.spec, paths.as_url(scratch_folder(job.uid)))
             return workers.Described(workers.JobSetup(context, job.record.requirements))
 
     def _setup_failed(self, request: workers.SetupFailed, _: Caller) -> Empty:

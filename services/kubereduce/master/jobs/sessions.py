@@ -2,13 +2,16 @@
 
 import threading
 from collections import deque
+from collections.abc import Iterable, Iterator
 
 from kubereduce.rpc.methods import Caller
 from kubereduce.rpc.workers import POLL_SECONDS, Order
+from kubereduce.tasks import ReduceTask
 
 SILENCE_SECONDS = 6.0
 LONGEST_SILENCE_SECONDS = 60.0
 _BROKEN_LINE_FACTOR = 6
+_OUTPUTS_IN_A_REPLY = 50_000
 
 
 class Session:
@@ -40,7 +43,7 @@ class Session:
         if poll != self._polls:
             return []
         self._line_broke = not caller.active()
-        return list(self._orders)
+        return list(_first_reply(self._orders))
 
     def silent_for(self, passed_seconds: float) -> float:
         """A worker whose connection closed under its poll has most likely died, so its time runs faster."""
@@ -50,3 +53,14 @@ class Session:
     def close(self) -> None:
         self.closed = True
         self.changed.notify_all()
+
+
+def _first_reply(orders: Iterable[Order]) -> Iterator[Order]:
+    """Each reduce task names every map task, so those of all a worker's slots may not fit one message."""
+    outputs = 0
+    for order in orders:
+        yield order
+        if order.start and isinstance(order.start.task, ReduceTask):
+            outputs += len(order.start.task.outputs)
+        if outputs >= _OUTPUTS_IN_A_REPLY:
+            return

@@ -1,0 +1,63 @@
+"""The operator's calls, against a server that pages and throttles as Kubernetes does."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+from kubernetes.client import Configuration
+
+from kubereduce_operator.api import Api, ApiError, open_session
+from kubereduce_operator.objects import Node
+
+NODES = [f"node-{number}" for number in range(600)]
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        query = parse_qs(urlsplit(self.path).query)
+        start = int(query.get("continue", [0])[0])
+        end = start + int(query["limit"][0])
+        items = [{"metadata": {"name": name}} for name in NODES[start:end]]
+        self.reply(200, {"items": items, "metadata": {"continue": str(end)} if end < len(NODES) else {}})
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.server.throttled:
+            self.server.throttled -= 1
+            self.reply(429, {"message": "Too many requests."}, {"Retry-After": "0"})
+        else:
+            self.server.made.append(body)
+            self.reply(201, body)
+
+    def reply(self, status, body, headers=()):
+        self.send_response(status)
+        for header in dict(headers).items():
+            self.send_header(*header)
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.made = []
+        server.api = Api(open_session(Configuration(f"http://127.0.0.1:{server.server_port}"), 1))
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_list_is_read_to_its_last_page(server):
+    assert [node.name for node in server.api.find("Node", Node)] == NODES
+
+
+def test_a_throttled_write_is_tried_again_and_in_the_end_gives_the_servers_words(server):
+    server.throttled = 2
+    server.api.create({"kind": "Pod"})
+    assert server.made == [{"kind": "Pod"}]
+    server.throttled = 99
+    with pytest.raises(ApiError, match="Too many requests"):
+        server.api.create({"kind": "Pod"})
