@@ -70,9 +70,13 @@ class Run:
             reduces = status.get("reduces", {})
             return (reduces.get("done"), reduces.get("running")) == (WORKERS * self.step, WORKERS)
 
+        def running():
+            pods = self.site.pods("worker", job=self.name)
+            staying = [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
+            return len(staying) == WORKERS and staying
+
         wait_for(f"the reducers of step {self.step + 1}", held)
-        pods = [pod for pod in self.site.pods("worker", job=self.name) if pod["status"]["phase"] == "Running"]
-        return [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
+        return wait_for("their pods", running)
 
     def pass_gate(self):
         self.dfs.makedirs(f"/{self.name}/gates/{self.step}")

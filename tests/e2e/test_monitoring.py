@@ -124,9 +124,13 @@ def run_watched_job(site, monitoring, name, folder):
 
 
 def assert_totals_agree(site, monitoring, name, status):
-    usage = json.loads(site.kubereduce("fs", "du", "--json", "/").stdout)
-    eventually(lambda: monitoring.panel("Size of files"), {"": usage["size"]})
-    eventually(lambda: monitoring.panel("Files"), {"": usage["files"]})
+    def disagreements():
+        """Read afresh, since the files of earlier jobs may still be going."""
+        usage = json.loads(site.kubereduce("fs", "du", "--json", "/").stdout)
+        totals = {"Size of files": usage["size"], "Files": usage["files"]}
+        return {title: total for title, total in totals.items() if monitoring.panel(title) != {"": total}}
+
+    eventually(disagreements, {})
     eventually(lambda: monitoring.panel("Jobs", name), {f"{name} Complete": 1})
     tasks = monitoring.panel("Tasks", name)
     assert (tasks["map done"], tasks["reduce done"]) == (status["maps"]["done"], status["reduces"]["done"])

@@ -12,19 +12,32 @@ from tests.e2e.sites import ROOT, ApiError, wait_for
 WORD_COUNT = ROOT / "manifests/wordcount.yaml"
 
 
+def rack_of(site, pod):
+    path = f"pods/{pod['metadata']['name']}"
+    return wait_for(
+        f"the rack of {path}", lambda: site.get(path)["metadata"]["labels"].get("kubereduce.dev/rack")
+    )
+
+
 def test_word_count_from_helm_install_to_fs_cat(site, tmp_path):
     """The fixture has run `helm install` and `kubectl apply`, under restricted Pod Security."""
     expected = write_books(tmp_path / "books")
     site.kubectl("wait", "--for=condition=Ready", "dfscluster/dfs", "--timeout=300s")
     site.kubereduce("fs", "put", tmp_path / "books", "/books")
-    chunks = json.loads(site.kubereduce("fs", "stat", "--json", "/books/a.txt").stdout)["chunks"]
-    servers = site.pods("chunkserver")
-    nodes = {pod["spec"]["nodeName"] for pod in servers}
-    racks = {pod["metadata"]["labels"]["kubereduce.dev/rack"] for pod in servers}
-    assert len(chunks) > 1
-    for chunk in chunks:
-        assert len({copy["node"] for copy in chunk["replicas"]}) == min(3, len(nodes))
-        assert len({copy["rack"] for copy in chunk["replicas"]}) == min(3, len(racks))
+    nodes = {pod["spec"]["nodeName"] for pod in site.pods("chunkserver")}
+    racks = {rack_of(site, pod) for pod in site.pods("chunkserver")}
+
+    def spread():
+        """A write may leave its third copy to repair, and a move makes a fourth for a while."""
+        chunks = json.loads(site.kubereduce("fs", "stat", "--json", "/books/a.txt").stdout)["chunks"]
+        assert len(chunks) > 1
+        return all(
+            len({copy[place] for copy in chunk["replicas"]}) == min(3, len(places))
+            for chunk in chunks
+            for place, places in (("node", nodes), ("rack", racks))
+        )
+
+    wait_for("copies on separate nodes and racks", spread)
 
     site.kubectl("apply", "-f", WORD_COUNT)
     workers = wait_for("workers", lambda: site.pods("worker", job="wordcount"), pause=0.1)
@@ -40,17 +53,17 @@ def test_word_count_from_helm_install_to_fs_cat(site, tmp_path):
     assert status["locality"]["node"] > 0
     assert sum(status["locality"].values()) >= size
     assert status["maps"]["done"] == status["maps"]["total"] > 0
-    table = site.kubectl("get", "dfscluster,mapreducejob").stdout
-    assert all(word in table for word in ("Healthy", "3/3", "4/4", "Complete", status["nodeLocal"]))
+    shown = {"Healthy", "3/3", "4/4", "Complete", status["nodeLocal"]}
+    wait_for("the table", lambda: shown <= set(site.kubectl("get", "dfscluster,mapreducejob").stdout.split()))
     wait_no_pods(site, "wordcount")
-    assert "Completed" in {event["reason"] for event in site.events("wordcount")}
+    wait_for("its event", lambda: "Completed" in {event["reason"] for event in site.events("wordcount")})
 
 
 def test_every_pod_has_its_rack_and_metrics_and_only_the_operator_has_a_token(site):
     for component in ("operator", "master", "chunkserver"):
         pod = site.pods(component)[0]
         name = pod["metadata"]["name"]
-        assert pod["metadata"]["labels"]["kubereduce.dev/rack"]
+        assert rack_of(site, pod)
         assert "kubereduce_build_info" in site.get(f"pods/{name}:9090/proxy/metrics")
         assert any("projected" in volume for volume in pod["spec"]["volumes"]) == (component == "operator")
 
@@ -75,6 +88,7 @@ def test_bad_and_changed_too_late_specs_are_refused_at_apply(site):
         ("DFSCluster", "bad", {"masters": {"replicas": 2}}, "supported values"),
         ("DFSCluster", "bad", {"chunkSize": "2Gi"}, "chunkSize must be"),
         ("DFSCluster", "bad", {"chunkSize": 12}, "chunkSize must be"),
+        ("DFSCluster", "bad", {"chunkSize": "64K"}, "chunkSize must be a size"),
         ("MapReduceJob", "j" * 64, job, "at most 63"),
         ("MapReduceJob", "bad", job | {"code": {}}, "exactly one of"),
         ("MapReduceJob", "bad", job | {"code": {"python": "", "path": "/a"}}, "exactly one of"),
