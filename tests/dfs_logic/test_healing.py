@@ -162,6 +162,19 @@ def test_a_new_server_gets_its_share_and_then_nothing_moves():
     assert (dfs.fetched(), dfs.flaw()) == (moved, None)
 
 
+def test_small_files_on_one_chain_move_nothing_and_a_new_server_gets_large_chunks():
+    dfs = Stage(racks(2, 2, 2), chunk_size=1000)
+    dfs.put("/large", 59, size=250)
+    dfs.put("/tiny", 59, size=1, together=True)
+    dfs.wait(60)
+    assert dfs.fetched() == 0
+    dfs.put("/full", 60)
+    new = dfs.add_server("new", "r0")
+    dfs.configure()
+    dfs.wait(60)
+    assert {len(content) for content in new.disk.values()} == {1000}
+
+
 def test_a_corrupt_copy_is_replaced_even_with_no_spare_server():
     dfs = Stage(racks(1, 1, 1))
     (chunk,) = dfs.put("/a")

@@ -191,7 +191,17 @@ def test_many_small_files_take_few_calls(dfs, dfs_folder, tmp_path, monkeypatch)
     dfs.put(f"{tmp_path}/", dfs_folder, recursive=True)
     contents = dfs.cat(dfs.find(dfs_folder))
     assert contents == {f"{dfs_folder}/{n}": str(n).encode() * n for n in range(600)}
-    assert len(calls) < 20
+    assert dfs.cat(f"{dfs_folder}/*") == contents
+    assert len(calls) < 30
+
+
+def test_cat_of_many_omits_or_returns_errors_as_asked(dfs, dfs_folder, path):
+    dfs.pipe_file(path, b"data")
+    assert dfs.cat(path) == b"data"
+    assert dfs.cat(dfs_folder, recursive=True, on_error="omit", start=1) == {path: b"ata"}
+    assert isinstance(dfs.cat([path, f"{path}x"], on_error="return")[f"{path}x"], FileNotFoundError)
+    with pytest.raises(FileNotFoundError):
+        dfs.cat([path, f"{path}x"])
 
 
 def test_moves_copies_and_snapshots(dfs, dfs_folder):

@@ -156,10 +156,13 @@ class DFSFileSystem(AbstractFileSystem):  # type: ignore[misc]
         return list(super().cat_ranges(paths, starts, ends, on_error=on_error))
 
     def cat(self, path: Any, recursive: bool = False, on_error: str = "raise", **options: Any) -> Any:
-        if not isinstance(path, list) or recursive or options or on_error != "raise":
-            return super().cat(path, recursive, on_error, **options)
-        paths = self.expand_path(path)
-        return dict(zip(paths, self.cat_ranges(paths, None, None, on_error="raise"), strict=True))
+        paths = self.expand_path(path, recursive)
+        start, end = options.get("start"), options.get("end")
+        if paths == [self._strip_protocol(path)]:
+            return self.cat_file(paths[0], start, end)
+        results = self.cat_ranges(paths, start, end, on_error="raise" if on_error == "raise" else "return")
+        found = zip(paths, results, strict=True)
+        return {name: data for name, data in found if on_error != "omit" or isinstance(data, bytes)}
 
     def pipe_file(self, path: str, value: bytes, mode: str = "overwrite", **options: Any) -> None:
         with self.open(path, "xb" if mode == "create" else "wb", **options) as file:

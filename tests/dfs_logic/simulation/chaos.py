@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 from kubereduce.dfs import messages as m
 from kubereduce.dfs.errors import DFSError
-from kubereduce.dfs.logic import archive, merging, queries
+from kubereduce.dfs.logic import archive, balance, merging, queries
 from kubereduce.dfs.logic.settings import Timing
 from tests.dfs_logic.simulation.chunkserver import CORRUPT
 from tests.dfs_logic.simulation.cluster import Cluster
@@ -15,7 +15,7 @@ from tests.dfs_logic.simulation.network import Call, Lost
 # Short waits and small limits, so that a minute holds deaths, expiries, merges and checkpoints.
 TIMING = Timing(silent_after=2.5, dead_after=5, lease=6, collect_after=1.5, balance_every=2, trash=12)
 LIMITS = [(archive, "MIN_LOG_COST", 2000), (archive, "PIECE_BYTES", 400), (archive, "DELETES_A_STEP", 8)]
-LIMITS += [(merging, "MIN_RUN", 3), (merging, "RETRY_SECONDS", 2)]
+LIMITS += [(merging, "MIN_RUN", 3), (merging, "RETRY_SECONDS", 2), (balance, "SLACK_CHUNKS", 1)]
 PATHS = ["/log", "/a", "/a/x", "/a/y", "/a/y/z", "/b", "/b/x", "/.scratch/j", "/.scratch/j/x"]
 STORM_SECONDS = 30
 

@@ -67,7 +67,7 @@ class Chunkserver:
             self.verify(chunk)
 
     def _heartbeat(self, stopping=False):
-        used = len(self.disk) * self.cluster.settings.chunk_size
+        used = sum(map(len, map(self.cluster.contents.get, self.disk)))
         free = 0 if self.full else self.capacity - used
         return self.ledger.heartbeat(self.capacity, free, used, failing=self.failing, stopping=stopping)
 

@@ -5,7 +5,10 @@ A move is only a copy: trimming then takes the extra one from the most crowded h
 
 from collections import Counter
 from collections.abc import Iterator
+from heapq import nlargest
+from operator import itemgetter
 
+from kubereduce.dfs.logic import tree
 from kubereduce.dfs.logic.chunktable import Holders
 from kubereduce.dfs.logic.placement import spread
 from kubereduce.dfs.logic.repair import Repairs
@@ -15,7 +18,7 @@ from kubereduce.dfs.messages import ChunkId
 
 # Chance alone makes servers differ this much, and a move takes a chunk away from the workers pinned to it.
 TOLERANCE = 1.2
-SLACK_CHUNKS = 8
+SLACK_CHUNKS = 8  # of full size
 _TARGETS = 32
 _PLANNED = 10_000
 
@@ -48,16 +51,19 @@ class Balancer:
     def _plan(self) -> Iterator[tuple[ChunkId, Holders, Member]]:
         world = self._world
         roomy = [member for member in world.placement.members if member.free > member.capacity // 10]
-        targets = sorted(roomy, key=world.load)[:_TARGETS]
-        moved: Counter[Member] = Counter()
+        targets = sorted(roomy, key=Member.load)[:_TARGETS]
+        slack = SLACK_CHUNKS * world.settings.chunk_size
+        moved: Counter[Member] = Counter()  # in bytes
+
+        def load(member: Member) -> float:
+            return member.load(moved[member])
 
         def is_worth(source: Member, target: Member) -> bool:
-            emptier = world.load(target, moved[target]) * TOLERANCE
-            return source.state == "up" and world.load(source, moved[source] - SLACK_CHUNKS) > emptier
+            return source.state == "up" and source.load(moved[source] - slack) > load(target) * TOLERANCE
 
         def best_move(holders: Holders) -> tuple[Member, Member] | None:
             members = [world.members[server] for server in holders]
-            for source in sorted(members, key=lambda member: -world.load(member, moved[member])):
+            for source in sorted(members, key=load, reverse=True):
                 others = [member for member in members if member is not source and member.state == "up"]
                 for target in targets:
                     if not is_worth(source, target):
@@ -69,11 +75,22 @@ class Balancer:
         if not targets or not any(is_worth(member, targets[0]) for member in world.members.values()):
             return
         movable = {group for holders, group in world.chunks.groups.items() if best_move(holders)}
-        chunks = world.chunks.within(movable)
-        for chunk in world.random.sample(chunks, min(len(chunks), _PLANNED)):
+        for chunk, size in self._largest(world.chunks.within(movable)):
             holders = world.chunks.holders(chunk)
-            if move := best_move(holders):
-                moved[move[0]] -= 1
-                moved[move[1]] += 1
-                targets.sort(key=lambda member: world.load(member, moved[member]))
+            if size <= slack and (move := best_move(holders)):  # a larger one would be moved back
+                moved[move[0]] -= size
+                moved[move[1]] += size
+                targets.sort(key=load)
                 yield chunk, holders, move[1]
+
+    def _largest(self, chunks: list[ChunkId]) -> list[tree.Extent]:
+        """Equals come in random order. A chunk that only a backup holds is taken to be full."""
+        world = self._world
+        world.random.shuffle(chunks)
+        sizes = dict.fromkeys(chunks, world.settings.chunk_size)
+        for place in (
+            [world.state.root, *(item.node for item in world.image.trash.values())] if chunks else []
+        ):
+            for _, _, file in tree.files_in(place):
+                sizes.update(extent for extent in tree.extents(file) if extent[0] in sizes)
+        return nlargest(_PLANNED, sizes.items(), key=itemgetter(1))

@@ -54,6 +54,9 @@ class Member:
         """Its copies can be read, but should be made elsewhere."""
         return self.draining or self.failing
 
+    def load(self, more_bytes: int = 0) -> float:
+        return (self.used + more_bytes) / max(self.capacity, 1)
+
     def surely_holds(self, chunk: ChunkId) -> bool:
         """Given that the table lists it as a holder."""
         return self.state == "up" and self.in_step and chunk not in self.claimed and chunk not in self.overdue

@@ -19,7 +19,7 @@ def surplus(world: World, chunk: ChunkId) -> Member:
     up = [member for member in world.holders(chunk) if member.state == "up"]
 
     def dispensable(member: Member) -> tuple[bool, tuple[int, int], float]:
-        return member.leaving, spread([other for other in up if other is not member]), world.load(member)
+        return member.leaving, spread([other for other in up if other is not member]), member.load()
 
     return max(up, key=dispensable)
 
@@ -66,6 +66,7 @@ def _extra(world: World, member: Member) -> list[ChunkId]:
         world.touch([chunk])  # whatever is decided now, repair looks at it again
         wanted = world.verdict(world.chunks.holders(chunk)).remedy == "trim" and member.surely_holds(chunk)
         if wanted and surplus(world, chunk) is member and is_safe_without(world, chunk, member):
+            member.used -= member.used // world.chunks.held[member.id]  # a guess, until its next heartbeat
             world.chunks.drop_copies(member.id, [chunk])
             extra.append(chunk)
     return extra

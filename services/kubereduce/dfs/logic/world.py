@@ -66,9 +66,6 @@ class World:
             member for member in self.members.values() if chunk in member.corrupt and member.state == "up"
         ]
 
-    def load(self, member: Member, more: int = 0) -> float:
-        return (self.chunks.held[member.id] + more) / max(member.capacity, 1)
-
     @property
     def placement(self) -> Placement:
         moment = self.roster.version, self.roster.uptime
