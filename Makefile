@@ -1,15 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
+PYTEST := pytest -q -n auto --maxprocesses 4 --dist loadfile --ignore tests/e2e
 GENERATORS := scripts/generate_crds.py scripts/generate_stubs.py "-m scripts.dashboards"
 
-.PHONY: demo test lint generate e2e e2e-long chaos kind minikube bench lock
+.PHONY: demo test test-lowest lint generate e2e e2e-long chaos kind minikube bench lock
 
 demo: .venv/product  ## word count on the embedded file system
 	$(BIN)/python scripts/demo.py
 
 test: .venv/tools  ## everything that needs only Python
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile --ignore tests/e2e
+	$(BIN)/$(PYTEST)
+
+test-lowest:  ## the same, on the lowest versions that pyproject.toml allows; needs uv
+	uv venv --quiet --clear --seed --python 3.11 .venv-lowest
+	uv pip install --quiet -p .venv-lowest --resolution lowest-direct -r pyproject.toml --extra s3 --extra mrjob
+	uv pip install --quiet -p .venv-lowest -e '.[test]'
+	.venv-lowest/bin/$(PYTEST)
 
 lint: .venv/tools  ## style, types, layers, and that generated files are current
 	$(BIN)/ruff check .
