@@ -25,7 +25,9 @@ resources:
 podAnnotations: {}
 podLabels: {}
 nodeSelector: {}
-tolerations: []
+tolerations:  # leave a lost node after 30 s, not 300: no worker is replaced meanwhile
+  - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
+  - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
 affinity: {}
 priorityClassName: ""
 

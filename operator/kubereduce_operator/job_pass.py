@@ -104,7 +104,7 @@ def _ask_master(api: Api, link: Link, seen: ObservedJob) -> ObservedJob:
         if source is None or code.config_map.key not in source.data:
             message = f"There is no ConfigMap {code.config_map.name} with the key {code.config_map.key}."
             return replace(seen, missing=Finding("CodeNotFound", message))
-        code = Code(python=source.data[code.config_map.key])
+        code = Code(python=source.data[code.config_map.key].removeprefix("\ufeff"))
     fields = {name: getattr(job.spec, name) for name in JobSpec.__struct_fields__}
     spec = msgspec.structs.replace(JobSpec(**fields), code=code)
     try:

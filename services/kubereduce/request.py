@@ -3,7 +3,6 @@
 import glob
 import os
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from types import ModuleType
@@ -14,9 +13,8 @@ from msgspec.structs import replace
 
 from kubereduce.errors import JobFailed, OptionError
 from kubereduce.sizes import parse_size
-from kubereduce.spec import Code, InputFormat, JobSpec, OutputFormat
+from kubereduce.spec import Code, InputFormat, JobSpec, OutputFormat, check_spec
 from kubereduce.supervisor.nesting import refuse_in_job_code
-from kubereduce.supervisor.shipped import shipped_name
 
 Location = str | os.PathLike[str]
 Job = Location | ModuleType | None
@@ -128,20 +126,9 @@ def _normalise(name: str, value: Any) -> Any:
 
 
 def _check(spec: JobSpec) -> None:
-    try:
-        "a".encode(spec.encoding)
-    except (LookupError, ValueError):
-        raise OptionError(f"--encoding: {spec.encoding!r} is unknown; try utf-8, utf-16 or cp1252") from None
-    if spec.delimiter is not None and not re.fullmatch(r'[^"\r\n]', spec.delimiter):
-        raise OptionError(f"--delimiter: {spec.delimiter!r} is not one character other than a quote")
-    for name, value in spec.env.items():
-        if not name or "=" in name or "\0" in name + value:
-            raise OptionError(f"--env: {name!r} cannot be set in an environment")
+    check_spec(spec)
     if spec.code.streaming:
         _check_settings(spec.settings)
-    for name, count in Counter(map(shipped_name, spec.files)).items():
-        if count > 1:
-            raise OptionError(f"--file: {count} are named {name}, and they would share one directory")
     for path in spec.files:
         if "://" not in path and not Path(path).exists():
             raise JobFailed(f"--file {path} does not exist")

@@ -1,9 +1,13 @@
 """What a job run is asked to do: the one model behind the options, `run()` and the MapReduceJob."""
 
+import re
+from collections import Counter
+from pathlib import PurePosixPath
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from kubereduce.errors import OptionError
 from kubereduce.sizes import SIZE_PATTERN, parse_size
 
 InputFormat = Literal["text", "bytes", "csv", "jsonl", "parquet", "file", "pairs", "auto"]
@@ -92,3 +96,24 @@ class JobSpec(Model, frozen=True):
     @property
     def memory_bytes(self) -> int:
         return parse_size(self.memory)
+
+
+def shipped_name(source: str) -> str:
+    """What one of a job's `files` is called in the working directory."""
+    return PurePosixPath(source).name
+
+
+def check_spec(spec: JobSpec) -> None:
+    """The rules that the types cannot state, for options and manifests alike."""
+    try:
+        "a".encode(spec.encoding)
+    except (LookupError, ValueError):
+        raise OptionError(f"--encoding: {spec.encoding!r} is unknown; try utf-8, utf-16 or cp1252") from None
+    if spec.delimiter is not None and not re.fullmatch(r'[^"\r\n]', spec.delimiter):
+        raise OptionError(f"--delimiter: {spec.delimiter!r} is not one character other than a quote")
+    for name, value in spec.env.items():
+        if not name or "=" in name or "\0" in name + value:
+            raise OptionError(f"--env: {name!r} cannot be set in an environment")
+    for name, count in Counter(map(shipped_name, spec.files)).items():
+        if count > 1:
+            raise OptionError(f"--file: {count} are named {name}, and they would share one directory")

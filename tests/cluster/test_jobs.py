@@ -72,7 +72,7 @@ def test_a_failing_job_keeps_its_traceback_and_leaves_no_files(operator, dfs, df
     message = job.fails()
     assert "import not_installed_anywhere" in message
     assert all(option in message for option in ("--file", "--requirements", "--image"))
-    assert job.sync().maps.failed_attempts == 2
+    assert job.sync().maps.failed == 2
     assert worker.exit_code() == 0
     assert not dfs.exists(f"{dfs_folder}/out")
     assert not scratch_of(dfs, job)

@@ -51,6 +51,8 @@ def test_paths_of_a_manifest_become_urls(operator, dev):
     ("output", "fields", "cause"),
     [
         ("/out", {"files": ["/no/such/file.py"]}, "/no/such/file.py"),
+        ("/out", {"files": ["/a/rates.csv", "/b/rates.csv"]}, "2 are named rates.csv"),
+        ("/out", {"delimiter": ";;"}, "not one character"),
         ("/out/../up", {}, "may not contain '..'"),
         ("file:///tmp/out", {}, "would go with its pod"),
         ("/.scratch/", {}, "files of running jobs"),

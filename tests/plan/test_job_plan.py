@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace as changed
 
 from kubereduce.dfs.messages import Holding
-from kubereduce.rpc.jobs import TaskCounts
+from kubereduce.resources import TaskCounts
 from kubereduce_operator.plan.actions import Announce, Cancel, Create, Refusal, ReportGone, WriteStatus
 from tests.plan.stage import GIB, JobStory, container, node, only, pinned_to
 

@@ -56,8 +56,8 @@ def made(**spec):
 @pytest.mark.parametrize(
     ("spec", "processes", "requests", "limits"),
     [
-        ({}, "1", {"cpu": "100m", "memory": "256Mi"}, {"memory": "1408Mi"}),
-        ({"resources": {"requests": {"cpu": 4}}}, "4", {"cpu": 4, "memory": "1024Mi"}, {"memory": "5248Mi"}),
+        ({}, "1", {"cpu": "100m", "memory": "256Mi"}, {"memory": "1792Mi"}),
+        ({"resources": {"requests": {"cpu": 4}}}, "4", {"cpu": 4, "memory": "1024Mi"}, {"memory": "5632Mi"}),
         (
             {"resources": {"limits": {"cpu": "2500m", "memory": "1Gi"}}},
             "2",

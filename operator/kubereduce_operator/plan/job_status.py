@@ -5,7 +5,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from kubereduce.resources import Locality, MapReduceJobStatus, TaskCounts, WorkerSlot
+from kubereduce.resources import Locality, MapReduceJobStatus, WorkerSlot
 from kubereduce.rpc import jobs
 from kubereduce_operator.objects import Pod
 from kubereduce_operator.plan.actions import Refusal
@@ -32,8 +32,8 @@ def with_progress(status: MapReduceJobStatus, master: jobs.JobStatus | None) -> 
         progress=f"{step}{maps.done + reduces.done}/{maps.total + reduces.total} tasks"
         if master.step
         else "",
-        maps=_counts(maps),
-        reduces=_counts(reduces),
+        maps=maps,
+        reduces=reduces,
         counters=dict(islice(storable, MAX_COUNTERS)),
         locality=Locality(**master.locality),
         node_local=f"{100 * master.locality.get('node', 0) // read}%" if read else "",
@@ -50,7 +50,3 @@ def why_short(slots: Sequence[WorkerSlot], pods: Sequence[Pod], refusal: Refusal
             return found
     failures = (slot.last_failure for slot in slots if slot.last_failure and not slot.joined)
     return next((Finding("BackOff", failure) for failure in failures), None)
-
-
-def _counts(counts: jobs.TaskCounts) -> TaskCounts:
-    return TaskCounts(counts.total, counts.running, counts.done, counts.failed_attempts)

@@ -10,7 +10,9 @@ from kubereduce_operator.plan import guard, pods
 from kubereduce_operator.plan.pinning import outside_dfs
 
 _WORK_FOLDER = "/work"
-_PROCESS_MIB, _SUPERVISOR_MIB = 256, 128
+_PROCESS_MIB = 256
+# Its own, and what a task can take between two of its checks: the kernel would kill the whole container.
+_SUPERVISOR_MIB = 512
 # Small enough that a few workers fit beside a default cluster on a small minikube.
 _DEFAULT_CPU = "100m"
 

@@ -4,6 +4,7 @@ from msgspec import Struct, field
 
 from kubereduce.dfs.messages import Holding
 from kubereduce.errors import KubereduceError
+from kubereduce.resources import TaskCounts
 from kubereduce.rpc.methods import ANYONE, Empty, Method, Role
 from kubereduce.scheduler.history import Phase, Summary
 from kubereduce.spec import JobSpec
@@ -28,13 +29,6 @@ class SyncJob(Message, frozen=True):
     slots: int  # task processes in all the workers that the job is meant to have
     requirements: str = ""  # the text of a pip requirements file
     suspend: bool = False
-
-
-class TaskCounts(Message, frozen=True):
-    total: int = 0
-    running: int = 0
-    done: int = 0
-    failed_attempts: int = 0
 
 
 class JobStatus(Message, frozen=True):

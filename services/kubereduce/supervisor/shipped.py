@@ -3,9 +3,7 @@
 import fcntl
 from pathlib import Path, PurePosixPath
 
-
-def shipped_name(source: str) -> str:
-    return PurePosixPath(source).name
+from kubereduce.spec import shipped_name
 
 
 def place_files(sources: list[str], directory: Path) -> None:

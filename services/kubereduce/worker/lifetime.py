@@ -33,7 +33,8 @@ class Lifetime:
         """The outcome of the first call to end, or Stopped. The other calls run on until the process ends."""
         running = map(ThreadPoolExecutor(len(calls)).submit, calls)
         ended, _ = wait([self._stop, *running], return_when=FIRST_COMPLETED)
-        return ended.pop().result()
+        result: Result = ended.pop().result()
+        return result
 
     def _await_signal(self) -> None:
         os.read(self._signals, 1)

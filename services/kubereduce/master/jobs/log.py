@@ -50,9 +50,11 @@ class JobLog:
     def after(self, position: Position) -> list[Placed]:
         return entries_after([*self._head, *self._gap, *self._tail], position)
 
-    def close(self) -> None:
+    def close(self) -> int:
+        """Returns the bytes that it takes in the store."""
         for placed in [*self._gap, *self._tail]:
             self._store(placed)
+        return self._head_bytes + self._tail_bytes
 
     def _add(self, entry: LogEntry) -> None:
         self._count += 1

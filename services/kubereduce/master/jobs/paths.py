@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from kubereduce.dfs.paths import SCRATCH, normalize
 from kubereduce.errors import OptionError
 from kubereduce.master.jobs.scratch import scratch_folder
-from kubereduce.spec import JobSpec
+from kubereduce.spec import JobSpec, check_spec
 from kubereduce.uploads import upload_folder
 
 DFS_SCHEME = "dfs://"
@@ -40,6 +40,7 @@ def uploads_of(spec: JobSpec) -> list[str]:
 
 def for_tasks(spec: JobSpec, uid: str) -> tuple[JobSpec, list[tuple[str, str]]]:
     """The spec with URLs, and the copies to make so that a late worker runs the same code as the first."""
+    check_spec(spec)
     output = spec.output.path
     if output.startswith(_ONLY_IN_THE_POD):
         raise OptionError(f"The output {output} would go with its pod. Name a DFS path or an object store.")

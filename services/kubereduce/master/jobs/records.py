@@ -27,6 +27,7 @@ class Over(Struct, tag=True):
     name: str
     summary: Summary
     uploads: list[str]
+    kept_bytes: int = 0  # of its log and history; 0 once they have made way for those of later jobs
 
 
 def stored_jobs(journal: Journal) -> Iterator[tuple[str, Running | Over]]:
@@ -51,17 +52,15 @@ class Shelf:
     def put_record(self, record: Running | Over | None) -> None:
         self.put("record", "", msgpack.encode(record) if record else None)
 
-    def put_history(self, history: History) -> None:
-        packed = pack_history(history)
+    def put_history(self, packed: bytes) -> None:
         for start in range(0, len(packed), MIB):
             self.put("history", f"{start:012d}", packed[start : start + MIB])
 
-    def delete(self) -> None:
+    def delete_log_and_history(self) -> None:
         """Of a job whose end is durable. The store is read before the master's lock is taken."""
         sections: list[Section] = ["log", "history"]
         found = [(section, name) for section in sections for name, _ in self.read(section)]
         with self._journal.transaction():
-            self.put_record(None)
             for section, name in found:
                 self.put(section, name, None)
 

@@ -1,7 +1,10 @@
 """All the jobs that the master knows, running or ended. Every method is called inside a transaction."""
 
 import threading
+from collections import OrderedDict
 from itertools import takewhile
+
+from msgspec.structs import replace
 
 from kubereduce.dfs.errors import NotFound
 from kubereduce.dfs.messages import Copy
@@ -9,7 +12,7 @@ from kubereduce.errors import KubereduceError
 from kubereduce.logs import Log
 from kubereduce.master.files import FilesService
 from kubereduce.master.jobs import paths
-from kubereduce.master.jobs.records import Over, Running, stored_jobs
+from kubereduce.master.jobs.records import Over, Running, Shelf, stored_jobs
 from kubereduce.master.jobs.running import RunningJob
 from kubereduce.master.jobs.scratch import Claims, scratch_folder
 from kubereduce.master.jobs.status import status_of
@@ -18,9 +21,11 @@ from kubereduce.metrics import jobs as metrics
 from kubereduce.rpc.files import COPY
 from kubereduce.rpc.jobs import JobEntry, JobList, JobStatus, Position, SyncJob, UnknownJob
 from kubereduce.scheduler.events import Aborted
+from kubereduce.sizes import MIB
 
 log = Log(__name__)
 
+KEPT_BYTES = 128 * MIB  # of ended jobs' logs and histories, which share etcd's quota with the files
 _PROGRESS_SECONDS = 5.0
 
 
@@ -34,12 +39,15 @@ class Registry:
         self._changed_at: dict[str, int] = {}  # by UID, the latest last
         self._announced: dict[str, tuple[JobStatus, float]] = {}  # of running jobs, with the time
         self._claims = Claims()
-        for uid, record in list(stored_jobs(term.journal)):
-            if isinstance(record, Over):
-                self.over[uid] = record
-                self._claims.hold(record.uploads)
-                self._announce(uid)
-            else:
+        self._kept: OrderedDict[str, int] = OrderedDict()  # bytes by UID, the first to end first
+        self._kept_bytes = 0
+        stored = list(stored_jobs(term.journal))
+        ended = [(uid, record) for uid, record in stored if isinstance(record, Over)]
+        for uid, over in sorted(ended, key=lambda each: each[1].summary.ended or 0):
+            self._claims.hold(over.uploads)
+            self._add_ended(uid, over)
+        for uid, record in stored:
+            if isinstance(record, Running):
                 self._add(uid, record).carry_on()
 
     @property
@@ -54,8 +62,20 @@ class Registry:
 
     def forget(self, uid: str) -> None:
         if over := self.over.pop(uid, None):
+            Shelf(self._term.journal, uid).put_record(None)
             del self._changed_at[uid]
+            self._kept_bytes -= self._kept.pop(uid, 0)
             self._release(over.uploads)
+
+    def surplus(self) -> str | None:
+        """The job whose log and history must make way. Those of the last to end always stay."""
+        return next(iter(self._kept)) if self._kept_bytes > KEPT_BYTES and len(self._kept) > 1 else None
+
+    def note_trimmed(self, uid: str) -> None:
+        if uid in self._kept:
+            self._kept_bytes -= self._kept.pop(uid)
+            self.over[uid] = replace(self.over[uid], kept_bytes=0)
+            Shelf(self._term.journal, uid).put_record(self.over[uid])
 
     def ended_job(self, uid: str) -> Over:
         if uid not in self.over:
@@ -126,9 +146,15 @@ class Registry:
     def _on_end(self, uid: str, over: Over) -> None:
         del self.running[uid]
         self._announced.pop(uid, None)
-        self.over[uid] = over
         self._release([scratch_folder(uid)])
         metrics.ended(metrics.Job(over.name, over.summary))
+        self._add_ended(uid, over)
+
+    def _add_ended(self, uid: str, over: Over) -> None:
+        self.over[uid] = over
+        if over.kept_bytes:
+            self._kept[uid] = over.kept_bytes
+            self._kept_bytes += over.kept_bytes
         self._announce(uid)
 
     def _announce(self, uid: str) -> None:

@@ -14,7 +14,7 @@ from kubereduce.logs import Log
 from kubereduce.master.files import FilesService
 from kubereduce.master.jobs.log import JobLog, stored_entries
 from kubereduce.master.jobs.places import places_of
-from kubereduce.master.jobs.records import Over, Running, Shelf
+from kubereduce.master.jobs.records import Over, Running, Shelf, pack_history
 from kubereduce.master.jobs.sessions import LONGEST_SILENCE_SECONDS, SILENCE_SECONDS, Session
 from kubereduce.master.jobs.status import with_pod_names
 from kubereduce.master.term import Term
@@ -186,12 +186,12 @@ class RunningJob:
 
     def _end(self) -> None:
         self.ended = True
-        over = Over(self.record.name, self.summary(), self.record.uploads)
+        history = pack_history(self.history())
+        over = Over(self.record.name, self.summary(), self.record.uploads, len(history) + self.log.close())
         self._shelf.put_record(over)
-        self._shelf.put_history(self.history())
+        self._shelf.put_history(history)
         for key in self._save_keys:
             self._shelf.put("save", key, None)
-        self.log.close()
         for session in self._sessions.values():
             session.close()
         self._sessions.clear()

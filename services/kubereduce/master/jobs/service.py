@@ -2,9 +2,10 @@
 
 import time
 
+from kubereduce.errors import KubereduceError
 from kubereduce.master.files import FilesService
 from kubereduce.master.jobs import paths
-from kubereduce.master.jobs.log import entries_after, stored_entries
+from kubereduce.master.jobs.log import Placed, entries_after, stored_entries
 from kubereduce.master.jobs.records import Shelf, pack_history
 from kubereduce.master.jobs.registry import Registry
 from kubereduce.master.jobs.scratch import scratch_folder
@@ -13,11 +14,13 @@ from kubereduce.metrics import jobs as metrics
 from kubereduce.rpc import jobs, workers
 from kubereduce.rpc.methods import Caller, Empty, Route
 from kubereduce.scheduler.events import Aborted
+from kubereduce.scheduler.history import Summary
 from kubereduce.tasks import JobContext
 
 _LONGEST_WAIT_SECONDS = 10.0
 _LONGEST_TICK_SECONDS = 0.5  # a longer gap is the master's own stall, and is not held against workers
 _ANNOUNCE_SECONDS = 1.0
+_TRIMMED = "This job's log and report have made way for those of later jobs."
 
 
 class JobsService:
@@ -54,6 +57,11 @@ class JobsService:
                 self._announced = now
                 self._jobs.announce_progress(now)
                 self._jobs.sweep_scratch(now)
+            surplus = self._jobs.surplus()
+        if surplus:
+            Shelf(self._journal, surplus).delete_log_and_history()
+            with self._journal.transaction():
+                self._jobs.note_trimmed(surplus)
 
     def _totals(self) -> list[metrics.Job]:
         with self._journal.lock:
@@ -76,7 +84,7 @@ class JobsService:
                 job.handle(Aborted("The job was deleted."))
             known = request.uid in self._jobs.over
         if known:
-            Shelf(self._journal, request.uid).delete()
+            Shelf(self._journal, request.uid).delete_log_and_history()
             with self._journal.transaction():
                 self._jobs.forget(request.uid)
         return Empty()
@@ -103,11 +111,13 @@ class JobsService:
                 seconds = min(request.wait_seconds, _LONGEST_WAIT_SECONDS)
                 job.news.wait_for(lambda: job.ended or job.log.position > request.after, seconds)
         with self._journal.transaction():
-            summary = job.summary() if job else self._jobs.ended_job(request.uid).summary
-            found = job.log.after(request.after) if job else []
-        if not job:
-            found = entries_after(stored_entries(Shelf(self._journal, request.uid)), request.after)
-        return jobs.JobNews(summary, [entry for _, entry in found], found[-1][0] if found else request.after)
+            if job:
+                return _news(job.summary(), job.log.after(request.after), request)
+            over = self._jobs.ended_job(request.uid)
+        if not over.kept_bytes:
+            return jobs.JobNews(over.summary, [jobs.LogEntry("", _TRIMMED + "\n")], request.after)
+        stored = stored_entries(Shelf(self._journal, request.uid))
+        return _news(over.summary, entries_after(stored, request.after), request)
 
     def _read_history(self, request: jobs.JobRef, _: Caller) -> jobs.PackedHistory:
         with self._journal.transaction():
@@ -117,8 +127,9 @@ class JobsService:
                 self._jobs.ended_job(request.uid)
         if history:
             return jobs.PackedHistory(pack_history(history))
-        pieces = Shelf(self._journal, request.uid).read("history")
-        return jobs.PackedHistory(b"".join(piece for _, piece in pieces))
+        if packed := b"".join(piece for _, piece in Shelf(self._journal, request.uid).read("history")):
+            return jobs.PackedHistory(packed)
+        raise KubereduceError(_TRIMMED)
 
     def _describe(self, request: jobs.JobRef, _: Caller) -> workers.Described:
         with self._journal.transaction():
@@ -153,3 +164,7 @@ class JobsService:
             if job := self._jobs.running.get(request.uid):
                 job.take_report(request)
         return Empty()
+
+
+def _news(summary: Summary, found: list[Placed], request: jobs.FollowJob) -> jobs.JobNews:
+    return jobs.JobNews(summary, [entry for _, entry in found], found[-1][0] if found else request.after)

@@ -3,7 +3,8 @@
 from msgspec.structs import replace
 
 from kubereduce.names import split_address
-from kubereduce.rpc.jobs import JobStatus, TaskCounts
+from kubereduce.resources import TaskCounts
+from kubereduce.rpc.jobs import JobStatus
 from kubereduce.scheduler.history import History, StageTotals, Summary
 
 
@@ -40,5 +41,5 @@ def _counts(stages: list[StageTotals]) -> TaskCounts:
         total=sum(stage.tasks for stage in stages),
         running=sum(stage.running for stage in stages),
         done=sum(stage.done for stage in stages),
-        failed_attempts=sum(stage.failed for stage in stages),
+        failed=sum(stage.failed for stage in stages),
     )
