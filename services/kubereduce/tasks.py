@@ -25,6 +25,7 @@ class Piece(Message, frozen=True):
     end: int
     file_size: int
     source: str = ""  # where to read it, if not at `path`: the job's snapshot of a DFS file
+    stamp: str = ""  # of any other file, to tell that it has changed since the job was planned
 
 
 class Split(Message, frozen=True):
@@ -44,6 +45,7 @@ class Part(Message, frozen=True):
     name: str  # its place in the output folder, such as part-00003 or _bad/part-00001
     size: int
     schema: bytes = b""  # for formats whose parts must agree
+    row_bytes: int = 0  # in those, no row is longer than this
 
 
 class MapOutput(Message, frozen=True):

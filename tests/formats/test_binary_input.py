@@ -32,6 +32,19 @@ def test_parquet_maps_are_dicts_and_times_are_datetimes(tmp_path):
     assert repr(values(tmp_path / "a", "parquet")) == repr([{"m": {"a": 1}, "t": when}])
 
 
+def test_the_far_dates_of_spark_and_hive_do_not_wrap_round(tmp_path):
+    rows = [{"t": datetime(9999, 12, 31)}, {"t": datetime(1, 1, 1, 2, 3, 4, 5)}]
+    options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+    pq.write_table(pa.Table.from_pylist(rows), tmp_path / "a", **options)
+    assert values(tmp_path / "a", "parquet") == rows
+
+
+def test_column_names_are_only_names(tmp_path):
+    rows = [{"row": 1, "name0": 2, "'\n]": 3, "": 4}, {"row": 5, "name0": 6, "'\n]": 7, "": 8}]
+    pq.write_table(pa.Table.from_pylist(rows), tmp_path / "a")
+    assert values(tmp_path / "a", "parquet") == rows
+
+
 def test_a_repeated_parquet_column_is_refused(tmp_path):
     pq.write_table(pa.table([[1], [2]], ["a", "a"]), tmp_path / "a")
     assert "'a' is repeated" in refusal(tmp_path / "a", "parquet")

@@ -3,7 +3,9 @@ import codecs
 import gzip
 import io
 import lzma
+import os
 import random
+import tarfile
 
 import pyarrow as pa
 import pytest
@@ -137,8 +139,37 @@ def test_a_file_that_changes_is_read_as_planned_or_refused(tmp_path):
     path.write_text("a\nb\nc\n")
     assert [block.records()[1] for block in read_split(split, job.spec, 99, refuse)] == [["a", "b"]]
     path.write_text("a\n")
-    with pytest.raises(InputError, match="became shorter"):
+    with pytest.raises(InputError, match=r"became shorter|was changed"):  # a clock may be coarse
         list(read_split(split, job.spec, 99, refuse))
+
+
+@pytest.mark.parametrize("midway", [False, True])
+def test_a_file_that_is_rewritten_is_not_read_in_two_versions(tmp_path, midway):
+    os.utime(path := saved(tmp_path, "old\n" * 100), (0, 0))
+    job = make_job(path)
+    reading = read_split(*plan_splits(job, 1), job.spec, 8, refuse)
+    if midway:
+        next(reading)
+    path.write_text("new\n" * 100)
+    with pytest.raises(InputError, match="was changed or replaced"):
+        list(reading)
+
+
+def test_a_longer_file_that_takes_the_name_is_not_taken_for_an_append(tmp_path):
+    os.utime(path := saved(tmp_path, "old\n"), (0, 0))
+    job = make_job(path)
+    (split,) = plan_splits(job, 1)
+    saved(tmp_path, "a longer line\n", "new").replace(path)
+    with pytest.raises(InputError, match="was changed or replaced"):
+        list(read_split(split, job.spec, 99, refuse))
+
+
+def test_an_archive_or_compressed_data_with_no_extension_is_not_read_as_text(tmp_path):
+    for extension, compress in COMPRESSORS.items():
+        assert f"ends in .{extension}" in refusal(saved(tmp_path, compress(b"a\n")), encoding="latin-1")
+    with tarfile.open(path := tmp_path / "a.tar.gz", "w:gz") as archive:
+        archive.add(saved(tmp_path, "a\n"))
+    assert "a tar archive" in refusal(path)
 
 
 def test_blocks_account_for_their_split(tmp_path):

@@ -10,7 +10,7 @@ from kubereduce.formats import storage
 from kubereduce.formats.interface import InputError
 from kubereduce.formats.listing import plan_splits
 from kubereduce.formats.publish import check_output, discard, publish
-from kubereduce.formats.readers import read_split
+from kubereduce.formats.readers import read_split, sample_split
 from kubereduce.formats.results import read_pairs
 from tests.formats.s3 import Bucket, serve_s3
 from tests.formats.support import make_job, refusal, refuse, stage, values, write
@@ -140,6 +140,27 @@ def test_a_transient_error_of_the_store_is_retried(bucket):
     write(f"{bucket.url}/out", "text", [[("a", 1)]])
     assert list(read_pairs(f"{bucket.url}/out", "text")) == [("a", "1")]
     assert bucket.server.failures == {"GET": 0, "PUT": 0}
+
+
+@pytest.mark.parametrize("lines", [1, 100_000])  # small objects are fetched together
+def test_an_object_that_is_replaced_fails_the_job(bucket, lines):
+    bucket.store("in/a", b"old\n" * lines)
+    job = make_job(f"{bucket.url}/in")
+    (split,) = plan_splits(job, 1)
+    bucket.store("in/a", b"longer\n" * lines)
+    with pytest.raises(InputError, match="was changed or replaced"):
+        list(read_split(split, job.spec, 99, refuse))
+
+
+@pytest.mark.parametrize("format", ["text", "csv", "parquet", "pairs"])
+def test_a_sample_opens_each_file_once(root, format, monkeypatch):
+    write(f"{root}/out", format, [[(f"key {number}", "x" * 50) for number in range(3000)]])
+    job = make_job(f"{root}/out", format=format)
+    (split,) = plan_splits(job, 1)
+    paths, open_ranges = [], storage.open_ranges
+    monkeypatch.setattr(storage, "open_ranges", lambda path, n: paths.append(path) or open_ranges(path, n))
+    assert all(block.table().num_rows for block in list(sample_split(split, job.spec, 999, places=5)))
+    assert len(paths) == 1
 
 
 def test_an_unknown_scheme_is_named():

@@ -14,7 +14,7 @@ from kubereduce.formats.interface import InputError
 from kubereduce.formats.publish import publish
 from kubereduce.formats.results import read_pairs
 from kubereduce.formats.writers import open_writer
-from tests.formats.support import contents, make_job, values, write
+from tests.formats.support import contents, make_job, stage, values, write
 
 
 def parts(folder):
@@ -76,6 +76,15 @@ def test_parts_that_agree_are_not_rewritten(tmp_path, format):
     publish(job, [part])
     assert (tmp_path / "out/part-00000").stat().st_ino == inode
     assert list(read_pairs(str(tmp_path / "out"), format)) == [("k", {"n": "1"})]
+
+
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+def test_a_task_whose_columns_grow_hands_in_one_file(tmp_path, format):
+    job, long = make_job(output=tmp_path / "out", output_format=format), "line\n" * 400_000
+    (part,) = stage(job, [[(None, {"x": long})], [(None, {"x": "short"})], [(None, {"x": "a", "y": "b"})]])
+    assert list(contents(tmp_path)) == [part.path.removeprefix(f"{tmp_path}/")]
+    publish(job, [part])
+    assert [row["x"] for row in values(tmp_path / "out", format)] == [long, "short", "a"]
 
 
 def test_keys_alone_and_no_pairs_still_have_both_columns(tmp_path):

@@ -1,10 +1,6 @@
 """Between NumPy and Arrow without copies, and without the import of pandas that `pa.array` makes."""
 
-from collections import deque
-from collections.abc import Sequence
-from itertools import repeat
-from operator import setitem
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -52,14 +48,6 @@ def bounds_of(lengths: Offsets) -> Offsets:
     bounds = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=bounds[1:])
     return bounds
-
-
-def dicts(names: Sequence[str], cells: Sequence[list[Any]], count: int) -> list[dict[str, Any]]:
-    """Rows from columns. Filling copies of one dict is faster than making each from its items."""
-    rows = list(map(dict.copy, repeat(dict.fromkeys(names), count)))
-    for name, column in zip(names, cells, strict=True):
-        deque(map(setitem, rows, repeat(name), column), maxlen=0)
-    return rows
 
 
 def flags(values: Mask) -> pa.Array:

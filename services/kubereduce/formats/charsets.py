@@ -1,6 +1,7 @@
 """What an encoding means for finding lines in a file's bytes."""
 
 import codecs
+import re
 from functools import cache
 from typing import NamedTuple
 
@@ -14,13 +15,17 @@ _MARKS = {  # UTF-32's little-endian mark starts with UTF-16's, so it comes firs
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
 _ANY_MARK = tuple(_MARKS)
-_NOT_TEXT = {
-    b"PAR1\x15": "Parquet; pass --format parquet",
-    b"KRPAIRS\0": "another job's pairs; pass --format pairs",
-    b"\x1f\x8b\x08": "gzip data; give it a name that ends in .gz",
-    b"PK\x03\x04": "a zip archive or a spreadsheet; unpack it, or save it as CSV",
+_NOT_TEXT = {  # how other files start
+    rb"PAR1\x15": "Parquet; pass --format parquet",
+    rb"KRPAIRS\0": "another job's pairs; pass --format pairs",
+    rb"\x1f\x8b\x08": "gzip data; give it a name that ends in .gz",
+    rb"BZh[1-9]1AY&SY": "bzip2 data; give it a name that ends in .bz2",
+    rb"\xfd7zXZ\0": "xz data; give it a name that ends in .xz",
+    rb"\x28\xb5\x2f\xfd": "zstd data; give it a name that ends in .zst",
+    rb"PK\x03\x04": "a zip archive or a spreadsheet; unpack it, or save it as CSV",
+    rb"(?s:.){257}ustar(?:  )?\0": "a tar archive; unpack it",
 }
-_ANY_NOT_TEXT = tuple(_NOT_TEXT)
+_ANY_NOT_TEXT = re.compile(b"|".join(_NOT_TEXT))
 _WITHOUT_MARK = {"utf-8-sig": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}
 _STATEFUL = ("iso2022", "utf-7", "hz", "idna", "punycode", "unicode-escape", "raw-unicode-escape")
 
@@ -53,8 +58,8 @@ def needs_head(encoding: str) -> bool:
 def charset_of(path: str, head: bytes, encoding: str | None) -> Charset:
     """`head` is the start of the file. With no encoding, the lines will not be decoded."""
     name = check_encoding(encoding or "utf-8")
-    if encoding and head.startswith(_ANY_NOT_TEXT):
-        what = next(what for start, what in _NOT_TEXT.items() if head.startswith(start))
+    if encoding and _ANY_NOT_TEXT.match(head):
+        what = next(what for start, what in _NOT_TEXT.items() if re.match(start, head))
         raise InputError(
             f"{path} at offset 0: the file is not text in any --encoding, but {what} "
             "(--format bytes or file would leave it undecoded)"

@@ -12,7 +12,6 @@ import pyarrow as pa
 import pyarrow.csv
 from msgspec.structs import replace
 
-from kubereduce.formats import arrays
 from kubereduce.formats.arrays import Mask, Offsets
 from kubereduce.formats.csv_header import TITLE_REMEDY, Header, read_header
 from kubereduce.formats.csv_quotes import group_lines, proven_row_start
@@ -20,6 +19,7 @@ from kubereduce.formats.interface import BadRecord, Block, OnBadRecord
 from kubereduce.formats.line_input import read_lines
 from kubereduce.formats.lines import Faults, Lines, concat
 from kubereduce.formats.names import codec_of
+from kubereduce.formats.row_dicts import Rows, row_dicts
 from kubereduce.sizes import KIB
 from kubereduce.spec import JobSpec
 from kubereduce.tasks import Piece
@@ -34,9 +34,9 @@ class CsvBlock:
     offsets: Offsets
     rows: pa.Table
 
-    def records(self) -> tuple[Sequence[int], Sequence[dict[str, str]]]:
+    def records(self) -> tuple[Sequence[int], Rows]:
         cells = [column.to_pylist() for column in self.rows.columns]
-        return self.offsets.tolist(), arrays.dicts(self.rows.column_names, cells, len(self.offsets))
+        return self.offsets.tolist(), row_dicts(self.rows.column_names, cells, len(self.offsets))
 
     def table(self) -> pa.Table:
         return self.rows

@@ -6,6 +6,7 @@ import re
 import stat
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
 
 from kubereduce.formats import storage
 from kubereduce.formats.interface import InputError
@@ -14,8 +15,21 @@ from kubereduce.formats.names import is_hidden
 _MAGIC = re.compile(r"[*?\[]")
 
 
-def find_files(path: str) -> dict[str, int]:
-    """Their sizes, by path. A name that exists is never taken for a glob."""
+class File(NamedTuple):
+    size: int
+    stamp: str = ""  # changes when the file does
+
+
+def local_file(status: os.stat_result) -> File:
+    return File(status.st_size, f"{status.st_ino} {status.st_mtime_ns}")
+
+
+def remote_stamp(details: dict[str, Any]) -> str:
+    return str(details.get("ETag", "")).strip('"')
+
+
+def find_files(path: str) -> dict[str, File]:
+    """A name that exists is never taken for a glob."""
     path = path.removeprefix("file://")
     find = _find_remote if storage.is_url(path) else _find_local
     try:
@@ -47,7 +61,7 @@ def _shows_hidden(pattern: str, match: str) -> bool:
     return any(not any(part == name or fnmatchcase(part, name) for name in named) for part in hidden)
 
 
-def _find_local(path: str) -> Iterator[tuple[str, int]]:
+def _find_local(path: str) -> Iterator[tuple[str, File]]:
     if os.path.lexists(path):
         matches = [path]
     else:
@@ -62,7 +76,7 @@ def _find_local(path: str) -> Iterator[tuple[str, int]]:
         if stat.S_ISDIR(status.st_mode):
             yield from _walk(match, frozenset([(status.st_dev, status.st_ino)]))
         elif stat.S_ISREG(status.st_mode):
-            yield match, status.st_size
+            yield match, local_file(status)
         else:
             raise InputError(f"the input {match} is a pipe or a device; save its data to a file first")
 
@@ -73,18 +87,18 @@ def _tidy(path: str) -> str:
     return os.path.normpath(os.path.join(os.path.realpath(before + up), after) if up else path)  # noqa: PTH118
 
 
-def _walk(folder: str, above: frozenset[tuple[int, int]]) -> Iterator[tuple[str, int]]:
+def _walk(folder: str, above: frozenset[tuple[int, int]]) -> Iterator[tuple[str, File]]:
     with os.scandir(folder) as scan:
         entries = [entry for entry in scan if not is_hidden(entry.name)]
     for entry in entries:
         status = entry.stat()
         if stat.S_ISREG(status.st_mode):
-            yield entry.path, status.st_size
+            yield entry.path, local_file(status)
         elif stat.S_ISDIR(status.st_mode) and (identity := (status.st_dev, status.st_ino)) not in above:
             yield from _walk(entry.path, above | {identity})
 
 
-def _find_remote(url: str) -> Iterator[tuple[str, int]]:
+def _find_remote(url: str) -> Iterator[tuple[str, File]]:
     system, path = storage.filesystem(url)
     prefix = url.partition("://")[0] + "://"
     if system.exists(path):
@@ -96,8 +110,14 @@ def _find_remote(url: str) -> Iterator[tuple[str, int]]:
         match = name if storage.is_url(name) else prefix + name
         if info["type"] != "directory":
             if not name.endswith("/"):  # the empty object that stands for a folder in a bucket
-                yield match, info["size"]
+                yield match, _remote_file(match, info)
             continue
-        for below, size in storage.sizes_under(match).items():
+        for below, details in storage.details_under(match).items():
             if below and not below.endswith("/") and not any(map(is_hidden, below.split("/"))):
-                yield f"{match.rstrip('/')}/{below}", size
+                yield f"{match.rstrip('/')}/{below}", _remote_file(match, details)
+
+
+def _remote_file(url: str, details: dict[str, Any]) -> File:
+    if details["size"] is None:
+        raise InputError(f"the server of {url} does not say how large it is; save it to a file first")
+    return File(details["size"], remote_stamp(details))

@@ -1,6 +1,6 @@
 """What the engine needs from a reader and a writer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
@@ -35,7 +35,7 @@ class Block(Protocol):
     def size(self) -> int:
         """The bytes of its split that this block accounts for, for progress."""
 
-    def records(self) -> tuple[Sequence[Any], Sequence[Any]]:
+    def records(self) -> tuple[Sequence[Any], Iterable[Any]]:
         """The keys and the values that a mapper gets."""
 
     def table(self) -> pa.Table:

@@ -7,7 +7,7 @@ from kubereduce.formats.charsets import Charset, charset_of, needs_head
 from kubereduce.formats.interface import InputError, OnBadRecord
 from kubereduce.formats.limits import MAX_LINE_BYTES
 from kubereduce.formats.lines import Faults, Lines, line_bounds, line_ends, to_utf8
-from kubereduce.formats.sources import Source
+from kubereduce.formats.sources import open_source
 from kubereduce.sizes import KIB, format_size
 from kubereduce.tasks import Piece
 
@@ -24,7 +24,7 @@ def read_lines(
     piece: Piece, encoding: str | None, block_bytes: int, beyond: bool = False
 ) -> Iterator[tuple[Lines, Faults]]:
     """As UTF-8, or with no encoding, as they are. `beyond` goes on past the range while it is asked."""
-    with Source(piece) as source:
+    with open_source(piece) as source:
         head = source.read(_LONGEST_MARK) if piece.start and encoding and needs_head(encoding) else b""
         charset = charset_of(piece.path, head, encoding)
         width = len(charset.lf)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from kubereduce.formats import storage
 from kubereduce.formats.charsets import check_encoding
-from kubereduce.formats.finding import find_files
+from kubereduce.formats.finding import File, find_files
 from kubereduce.formats.interface import InputError
 from kubereduce.formats.names import format_of
 from kubereduce.formats.snapshot import take_snapshot
@@ -20,10 +20,10 @@ def plan_splits(job: JobContext, slots: int) -> list[Split]:
     """Files come in the order of their names, each once however many inputs name it."""
     spec = job.spec
     check_encoding(spec.encoding)
-    sizes: dict[str, int] = {}
+    found: dict[str, File] = {}
     for path in spec.input.paths:
-        sizes |= find_files(path)
-    files = [_whole(path, sizes[path], spec.input.format) for path in sorted(sizes, key=original_path)]
+        found |= find_files(path)
+    files = [_whole(path, found[path], spec.input.format) for path in sorted(found, key=original_path)]
     on_dfs = [file.path for file in files if storage.is_dfs(file.path)]
     copies = take_snapshot(job, on_dfs) if on_dfs else {}
     extents = []
@@ -40,10 +40,11 @@ def plan_splits(job: JobContext, slots: int) -> list[Split]:
 
 def splits_of_parts(parts: Sequence[Part], split_bytes: int) -> list[Split]:
     """The next step's input, from the `pairs` files that a task has just written."""
-    return cut([Extent(_whole(part.path, part.size, "pairs")) for part in parts], split_bytes, slots=1)
+    return cut([Extent(_whole(part.path, File(part.size), "pairs")) for part in parts], split_bytes, slots=1)
 
 
-def _whole(path: str, size: int, format: InputFormat) -> Piece:
+def _whole(path: str, file: File, format: InputFormat) -> Piece:
     if not path.isascii() and path != path.encode(errors="replace").decode():
         raise InputError(f"the name of the input {path!a} is not UTF-8; rename the file")
-    return Piece(path, format_of(path) if format == "auto" else format, 0, size, size)
+    format = format_of(path) if format == "auto" else format
+    return Piece(path, format, 0, file.size, file.size, stamp=file.stamp)

@@ -13,7 +13,7 @@ import pyarrow as pa
 from kubereduce import columns
 from kubereduce.columns import Column
 from kubereduce.formats.interface import Block, InputError, OnBadRecord
-from kubereduce.formats.sources import Source
+from kubereduce.formats.sources import Source, open_source
 from kubereduce.formats.staged import StagedFile
 from kubereduce.formats.tables import table_column
 from kubereduce.frames import HEADER, DamagedFrame, read_frame, write_frame
@@ -88,7 +88,7 @@ class PairsBlock:
 def read_pairs(
     piece: Piece, spec: JobSpec | None, block_bytes: int, on_bad: OnBadRecord | None
 ) -> Iterator[Block]:
-    with Source(piece) as source:
+    with open_source(piece) as source:
         try:
             for start, end in pairwise(_frame_bounds(source, piece)):
                 if piece.start <= start < piece.end:

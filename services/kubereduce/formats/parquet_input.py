@@ -12,10 +12,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kubereduce.columns import listed
-from kubereduce.formats import arrays
 from kubereduce.formats.interface import InputError, OnBadRecord
 from kubereduce.formats.names import codec_of
-from kubereduce.formats.sources import Source, open_piece
+from kubereduce.formats.opening import open_piece
+from kubereduce.formats.row_dicts import Rows, row_dicts
+from kubereduce.formats.sources import open_source
 from kubereduce.sizes import MIB
 from kubereduce.spec import JobSpec
 from kubereduce.tasks import Piece
@@ -33,10 +34,10 @@ class ParquetBlock:
     first_row: int
     rows: pa.RecordBatch
 
-    def records(self) -> tuple[Sequence[int], Sequence[dict[str, Any]]]:
+    def records(self) -> tuple[Sequence[int], Rows]:
         names, count = self.rows.schema.names, self.rows.num_rows
         cells = [self._cells(name) for name in names]
-        return range(self.first_row, self.first_row + count), arrays.dicts(names, cells, count)
+        return range(self.first_row, self.first_row + count), row_dicts(names, cells, count)
 
     def table(self) -> pa.Table:
         return pa.Table.from_batches([self.rows])
@@ -64,7 +65,13 @@ def read_parquet(
     with ExitStack() as stack:
         stored = stack.enter_context(_inflated(piece) if codec_of(piece.path) else open_piece(piece))
         try:
-            file = pq.ParquetFile(stored, buffer_size=MIB, pre_buffer=False, page_checksum_verification=True)
+            file = pq.ParquetFile(
+                stored,
+                buffer_size=MIB,
+                pre_buffer=False,
+                page_checksum_verification=True,
+                coerce_int96_timestamp_unit="us",  # as nanoseconds, Spark's 9999-12-31 wraps round to 1816
+            )
             yield from _blocks(file, piece, block_bytes)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
             if (type(error) is not OSError and isinstance(error, OSError)) or getattr(error, "errno", None):
@@ -87,11 +94,12 @@ def _blocks(file: pq.ParquetFile, piece: Piece, block_bytes: int) -> Iterator[Pa
             raise InputError(f"{piece.path}: the column name {name!r} is repeated; rename one of them")
     note = (file.metadata.metadata or {}).get(_FOLDER_COLUMN)
     constant = note and pa.ipc.open_stream(base64.b64decode(note)).read_next_batch()
+    groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
+    all_rows = sum(group.num_rows for group in groups)
     first_row, rows_at_once = 0, _FIRST_ROWS
-    for index in range(file.num_row_groups):
-        group = file.metadata.row_group(index)
+    for index, group in enumerate(groups):
         # By rows, which track bytes closely enough and need no look at each column's place.
-        middle = piece.file_size * (2 * first_row + group.num_rows) // max(1, 2 * file.metadata.num_rows)
+        middle = piece.file_size * (2 * first_row + group.num_rows) // max(1, 2 * all_rows)
         if group.num_rows and piece.start <= middle < piece.end:
             row = first_row
             most = min(_MAX_ROWS, max(1, block_bytes * group.num_rows // max(1, group.total_byte_size)))
@@ -101,16 +109,18 @@ def _blocks(file: pq.ParquetFile, piece: Piece, block_bytes: int) -> Iterator[Pa
                 file.reader.set_batch_size(min(most, rows_at_once))
                 if constant and constant.schema[0].name not in names:
                     rows = rows.append_column(constant.schema[0], pa.repeat(constant[0][0], rows.num_rows))
-                size = piece.file_size * rows.num_rows // file.metadata.num_rows
+                size = piece.file_size * rows.num_rows // all_rows
                 yield ParquetBlock(piece.path, size, row, rows)
                 row += rows.num_rows
+            if row != first_row + group.num_rows:
+                raise pa.ArrowInvalid(f"a row group has {row - first_row} of its {group.num_rows} rows")
         first_row += group.num_rows
 
 
 def _inflated(piece: Piece) -> IO[bytes]:
     """Parquet is read from its end, so a compressed file is first unpacked to the disk."""
     file = tempfile.TemporaryFile()  # noqa: SIM115
-    with Source(piece) as source:
+    with open_source(piece) as source:
         while block := source.read(MIB):
             file.write(block)
     return file

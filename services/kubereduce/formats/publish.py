@@ -111,7 +111,7 @@ def _publish_by_copying(job: JobContext, parts: Sequence[Part]) -> None:
 
 
 def _conformed(job: JobContext, parts: Sequence[Part], done: set[str]) -> list[Part]:
-    """One file for each name that is not done."""
+    """The parts whose names are not done."""
     if not any(part.schema for part in parts):
         return [part for part in parts if part.name not in done]
     from kubereduce.formats.table_output import conform_parts

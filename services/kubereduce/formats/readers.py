@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from kubereduce.formats import pairs, text
 from kubereduce.formats.interface import Block, OnBadRecord
-from kubereduce.formats.sources import prefetched
+from kubereduce.formats.opening import open_piece, opened, prefetched
 from kubereduce.formats.splits import can_split
 from kubereduce.sizes import MIB
 from kubereduce.spec import InputFormat, JobSpec
@@ -16,6 +16,7 @@ from kubereduce.tasks import Piece, Split
 Reader = Callable[[Piece, JobSpec, int, OnBadRecord], Iterator[Block]]
 
 _ROOM_FOR_A_HEADER = MIB
+_BLOCKS_A_PLACE = 8  # as far as a sample looks
 
 
 def read_split(split: Split, spec: JobSpec, block_bytes: int, on_bad: OnBadRecord) -> Iterator[Block]:
@@ -32,16 +33,22 @@ def sample_split(split: Split, spec: JobSpec, block_bytes: int, places: int) -> 
         size = piece.end - piece.start
         starts = range(piece.start + due, piece.end, stride)
         due += len(starts) * stride - size
-        read = _reader(piece.format)
-        if can_split(piece):
-            for start in starts:
-                rest = replace(piece, start=start, end=min(piece.end, start + stride))
-                if piece.format == "csv":  # a sample can do without the long look ahead for a quote
-                    horizon = min(piece.file_size, max(start + 8 * block_bytes, _ROOM_FOR_A_HEADER))
-                    rest = replace(rest, end=min(rest.end, horizon), file_size=horizon)
-                yield from islice(read(rest, spec, block_bytes, lambda _: None), 1)
-        elif starts:
-            yield from islice(read(piece, spec, block_bytes, lambda _: None), len(starts))
+        if starts:
+            with open_piece(piece, _BLOCKS_A_PLACE * block_bytes) as file:
+                yield from _sample(opened(piece, file), spec, block_bytes, starts)
+
+
+def _sample(piece: Piece, spec: JobSpec, block_bytes: int, starts: range) -> Iterator[Block]:
+    read = _reader(piece.format)
+    if not can_split(piece):
+        yield from islice(read(piece, spec, block_bytes, lambda _: None), len(starts))
+        return
+    for start in starts:
+        rest = replace(piece, start=start, end=min(piece.end, start + starts.step))
+        if piece.format == "csv":  # a sample can do without the long look ahead for a quote
+            horizon = min(piece.file_size, max(start + _BLOCKS_A_PLACE * block_bytes, _ROOM_FOR_A_HEADER))
+            rest = replace(rest, end=min(rest.end, horizon), file_size=horizon)
+        yield from islice(read(rest, spec, block_bytes, lambda _: None), 1)
 
 
 def _reader(format: InputFormat) -> Reader:

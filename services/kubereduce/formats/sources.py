@@ -5,75 +5,29 @@ import gzip
 import io
 import lzma
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby, islice
-from typing import IO, Self
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import IO
 
 import pyarrow as pa
-from msgspec.structs import asdict
 
-from kubereduce.formats import storage
 from kubereduce.formats.interface import InputError
 from kubereduce.formats.names import codec_of
+from kubereduce.formats.opening import open_piece
 from kubereduce.sizes import KIB, MIB
 from kubereduce.tasks import Piece
-
-_SMALL_FILE = 256 * KIB
-_FETCHED_AT_ONCE = 64
-_READ_AHEAD = 8 * MIB
-
-
-class _Fetched(Piece, frozen=True):
-    contents: bytes = b""
-
-
-def prefetched(pieces: Sequence[Piece]) -> Iterator[Piece]:
-    """The same pieces, with small remote files already read, many in one call."""
-    for scheme, group in groupby(pieces, _scheme_if_small):
-        while batch := list(islice(group, _FETCHED_AT_ONCE)):
-            if not scheme:
-                yield from batch
-                continue
-            paths, sizes = (
-                [piece.source or piece.path for piece in batch],
-                [piece.file_size for piece in batch],
-            )
-            for piece, contents in zip(batch, storage.read_files(paths, sizes), strict=True):
-                # One that failed is read again by itself, which also reports a lasting error.
-                yield _Fetched(**asdict(piece), contents=contents) if isinstance(contents, bytes) else piece
-
-
-def _scheme_if_small(piece: Piece) -> str:
-    path = piece.source or piece.path
-    return path.partition("://")[0] if 0 < piece.file_size <= _SMALL_FILE and storage.is_url(path) else ""
-
-
-def open_piece(piece: Piece) -> IO[bytes]:
-    if isinstance(piece, _Fetched):
-        return io.BytesIO(piece.contents)
-    try:
-        read_ahead = min(piece.end - piece.start + 4 * KIB, _READ_AHEAD)
-        return storage.open_ranges(piece.source or piece.path, piece.file_size, read_ahead)
-    except (FileNotFoundError, PermissionError) as error:
-        raise InputError(f"cannot read the input {piece.path}: {error.strerror or error}") from None
 
 
 class Source:
     """Reads one file forwards. Bytes added since the job was planned are left out."""
 
-    def __init__(self, piece: Piece) -> None:
+    def __init__(self, piece: Piece, file: IO[bytes]) -> None:
         self._piece = piece
-        self._file = open_piece(piece)
+        self._file = file
         self._codec = codec_of(piece.path)
         self._inflate: Callable[[int], bytes] | None = None
         self._reading = False
         self.stored_position = 0  # in the file as it is stored
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._file.close()
 
     @property
     def compressed(self) -> bool:
@@ -81,7 +35,7 @@ class Source:
 
     def seek(self, position: int) -> None:
         """Only where the file is not compressed."""
-        self.stored_position = self._file.seek(position)
+        self.stored_position = position
 
     def read(self, count: int) -> bytes:
         """Fewer bytes only at the end."""
@@ -100,6 +54,7 @@ class Source:
     def _read_stored(self, count: int) -> bytes:
         count = min(count, self._piece.file_size - self.stored_position)
         self._reading = True
+        self._file.seek(self.stored_position)
         data = self._file.read(count) if count > 0 else b""
         while len(data) < count:
             if not (more := self._file.read(count - len(data))):
@@ -108,6 +63,12 @@ class Source:
         self._reading = False
         self.stored_position += len(data)
         return data
+
+
+@contextmanager
+def open_source(piece: Piece) -> Iterator[Source]:
+    with open_piece(piece) as file:
+        yield Source(piece, file)
 
 
 class _Reader(io.RawIOBase):

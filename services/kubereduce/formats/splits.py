@@ -103,4 +103,4 @@ def _joined(pieces: list[Piece]) -> list[Piece]:
 
 
 def _range(piece: Piece, start: int, end: int) -> Piece:
-    return Piece(piece.path, piece.format, start, end, piece.file_size, piece.source)
+    return Piece(piece.path, piece.format, start, end, piece.file_size, piece.source, piece.stamp)

@@ -27,13 +27,14 @@ class StagedFile:
     def __init__(self, path: str, name: str) -> None:
         self._path = path
         self._name = name
-        self._size = 0
+        self._size = self._largest_write = 0
         self._file = storage.open_file(path, "wb")
 
     def write(self, data: bytes | pa.Buffer) -> int:
         with self._naming_the_file():
             self._file.write(memoryview(data).cast("B"))
         self._size += len(data)
+        self._largest_write = max(self._largest_write, len(data))
         return len(data)
 
     def tell(self) -> int:
@@ -42,7 +43,7 @@ class StagedFile:
     def finish(self, schema: bytes = b"") -> Part:
         with self._naming_the_file():
             self._file.close()
-        return Part(self._path, self._name, self._size, schema)
+        return Part(self._path, self._name, self._size, schema, self._largest_write if schema else 0)
 
     def abort(self) -> None:
         with suppress(Exception):  # the error that led here is the one to show

@@ -75,13 +75,12 @@ def open_file(path: str, mode: str = "rb", **options: Any) -> IO[Any]:
     return open(path, mode, **options)  # noqa: PTH123
 
 
-def open_ranges(path: str, size: int, read_ahead: int) -> IO[bytes]:
+def open_ranges(path: str, read_ahead: int) -> IO[bytes]:
     """Only object stores, whose requests are slow, are read ahead."""
     if not is_url(path):
         return open(path, "rb", buffering=0)  # noqa: PTH123
     system, inner = filesystem(path)
-    known = {"size": size} if path.startswith("s3://") else {}  # saves a request for each file
-    file: IO[bytes] = system.open(inner, "rb", block_size=read_ahead, **known)
+    file: IO[bytes] = system.open(inner, "rb", block_size=read_ahead)
     return file
 
 
@@ -110,10 +109,15 @@ def sizes_under(folder: str) -> dict[str, int]:
     """Every file below a folder, hidden ones too, by its path from there."""
     if not is_url(folder):
         return {str(path.relative_to(folder)): path.lstat().st_size for path in _local_files(folder)}
+    return {name: details["size"] for name, details in details_under(folder).items()}
+
+
+def details_under(folder: str) -> dict[str, dict[str, Any]]:
+    """The same, with all that a remote file system says of each."""
     system, inner = filesystem(folder)
     prefix = inner.rstrip("/") + "/"
     found = system.find(inner, detail=True).items()
-    return {name.removeprefix(prefix): info["size"] for name, info in found if name.startswith(prefix)}
+    return {name.removeprefix(prefix): info for name, info in found if name.startswith(prefix)}
 
 
 def _local_files(folder: str) -> Iterator[Path]:

@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 
 from kubereduce import columns
 from kubereduce.formats import arrays, schemas, storage
-from kubereduce.formats.limits import MAX_LINE_BYTES
 from kubereduce.formats.spelling import filled, holding, joined
 from kubereduce.formats.spreading import Cells, as_list, as_text
 from kubereduce.formats.staged import StagedFile
@@ -35,13 +34,12 @@ class CsvFile:
     def read(part: Part, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         import pyarrow.csv
 
-        block_bytes = min(part.size + 1, MAX_LINE_BYTES)
         with storage.open_file(part.path) as file:
             yield from pyarrow.csv.open_csv(
                 file,
                 pyarrow.csv.ReadOptions(
                     use_threads=False,
-                    block_size=block_bytes,
+                    block_size=part.row_bytes + 1,  # Arrow needs a whole row in a block
                     column_names=schema.names,
                     skip_rows_after_names=1,
                 ),

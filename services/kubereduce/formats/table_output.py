@@ -1,12 +1,12 @@
 """CSV and Parquet output, in which all parts share one schema.
 
 A part's schema is only known when its last pair is. So a writer starts a new file whenever its schema must
-widen, and publishing rewrites just the parts that are in several files or differ from the whole.
+widen, and joins its files when it ends. Publishing rewrites just the parts that differ from the whole.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from itertools import groupby
 from operator import attrgetter
 
 import pyarrow as pa
@@ -18,8 +18,11 @@ from kubereduce.formats.schemas import Unfit, common_type, widened
 from kubereduce.formats.spreading import spread
 from kubereduce.formats.staged import StagedFile
 from kubereduce.formats.table_files import CsvFile, ParquetFile
+from kubereduce.sizes import MIB
 from kubereduce.spec import JobSpec
 from kubereduce.tasks import Part
+
+_MEMORY_A_REWRITE = 192 * MIB  # a row group and a DFS writer's two chunks
 
 
 class TableWriter:
@@ -55,6 +58,10 @@ class TableWriter:
     def finish(self) -> list[Part]:
         self._file()
         self._close()
+        if len(self._parts) > 1:
+            whole = _rewritten(self._spec, self._parts, self._schema)
+            storage.remove_files([part.path for part in self._parts])
+            self._parts = [whole]
         return self._parts
 
     def abort(self) -> None:
@@ -85,24 +92,30 @@ class TableWriter:
 
 
 def conform_parts(spec: JobSpec, parts: Sequence[Part], done: set[str]) -> list[Part]:
-    """One file for each name that is not done, all with the same schema."""
+    """The parts whose names are not done, all with the same schema."""
     ordered = sorted(parts, key=attrgetter("name"))
     schema = _common_schema(map(_schema_of, dict.fromkeys(part.schema for part in ordered if part.schema)))
-    final = []
-    for name, group in groupby(ordered, attrgetter("name")):
-        files = list(group)
-        if name in done:
-            continue
-        if len(files) == 1 and (not files[0].schema or _schema_of(files[0].schema) == schema):
-            final += files
-            continue
-        writer = TableWriter(spec, f"{files[0].path}.whole", name, schema)
-        for part in files:
-            own = _schema_of(part.schema)
-            for rows in _file_class(spec).read(part, _stored_schema(spec, own)):
+
+    def conformed(part: Part) -> Part:
+        fits = not part.schema or _schema_of(part.schema) == schema
+        return part if fits else _rewritten(spec, [part], schema)
+
+    with ThreadPoolExecutor(max(1, spec.memory_bytes // _MEMORY_A_REWRITE)) as pool:  # Arrow frees the GIL
+        return list(pool.map(conformed, (part for part in ordered if part.name not in done)))
+
+
+def _rewritten(spec: JobSpec, files: Sequence[Part], schema: pa.Schema) -> Part:
+    writer = TableWriter(spec, f"{files[0].path}.whole", files[0].name, schema)
+    try:
+        for file in files:
+            own = _schema_of(file.schema)
+            for rows in _file_class(spec).read(file, _stored_schema(spec, own)):
                 writer.write_rows({name: rows.column(name) for name in own.names}, rows.num_rows)
-        final += writer.finish()
-    return final
+        (whole,) = writer.finish()
+    except BaseException:
+        writer.abort()
+        raise
+    return whole
 
 
 def _file_class(spec: JobSpec) -> type[CsvFile] | type[ParquetFile]:

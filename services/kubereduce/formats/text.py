@@ -10,7 +10,7 @@ from kubereduce.formats import arrays
 from kubereduce.formats.interface import Block, InputError, OnBadRecord
 from kubereduce.formats.line_input import read_good_lines, read_lines
 from kubereduce.formats.lines import Lines
-from kubereduce.formats.sources import Source
+from kubereduce.formats.sources import open_source
 from kubereduce.sizes import MIB, format_size
 from kubereduce.spec import JobSpec
 from kubereduce.tasks import Piece
@@ -24,11 +24,7 @@ class LineBlock:
     decoded: bool
 
     def records(self) -> tuple[Sequence[int], Sequence[str | bytes]]:
-        offsets, data = self.lines.offsets.tolist(), self.lines.data
-        if b"\r" in data:
-            return offsets, self._column().to_pylist()
-        lines = data.decode().split("\n") if self.decoded else data.split(b"\n")
-        return offsets, lines[: len(offsets)]
+        return self.lines.offsets.tolist(), self._column().to_pylist()
 
     def table(self) -> pa.Table:
         return pa.Table.from_arrays([arrays.integers(self.lines.offsets), self._column()], ["offset", "line"])
@@ -71,7 +67,7 @@ def read_bytes(piece: Piece, spec: JobSpec, block_bytes: int, on_bad: OnBadRecor
 def read_file(piece: Piece, spec: JobSpec, block_bytes: int, on_bad: OnBadRecord) -> Iterator[Block]:
     limit = spec.memory_bytes // 2
     blocks, size = [], piece.file_size
-    with Source(piece) as source:
+    with open_source(piece) as source:
         if source.compressed:
             size = 0
             while size <= limit and (block := source.read(MIB)):
