@@ -35,7 +35,11 @@ ON_CLUSTER += ["style/total-order", "style/batch-text", "style/streaming", "grow
 @click.option("--through", type=click.Choice(list(LOCAL)), multiple=True, help="Jobs by only this interface.")
 @click.option("--cpu", is_flag=True, help="Count CPU time, which says something on a busy machine.")
 @click.option("--cluster", is_flag=True, help="Submit the jobs to the lab, on the large input.")
-@click.option("--data", type=Path, default=Path(tempfile.gettempdir()) / "kubereduce-benchmarks")
+@click.option(
+    "--data",
+    type=click.Path(path_type=Path, resolve_path=True),
+    default=Path(tempfile.gettempdir()) / "kubereduce-benchmarks",
+)
 def main(
     rows: list[str],
     megabytes: int,

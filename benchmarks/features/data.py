@@ -5,6 +5,7 @@ import gzip
 import lzma
 import shutil
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
@@ -41,8 +42,9 @@ class Inputs:
                 kubereduce.run(JOB, self["text"], unfinished, **options)
             else:
                 unfinished.mkdir(parents=True)
-                for number in range(self.files):
-                    _SAVERS[kind](_orders(number, self.rows // self.files), unfinished / f"{number}")
+                tables = [_orders(number, self.rows // self.files) for number in range(self.files)]
+                with ThreadPoolExecutor() as pool:
+                    list(pool.map(_SAVERS[kind], tables, (unfinished / str(n) for n in range(self.files))))
             unfinished.rename(folder)
         return folder
 
@@ -107,7 +109,7 @@ def _small_files(rows: pl.DataFrame, path: Path) -> None:
 
 _SAVERS: dict[str, Callable[[pl.DataFrame, Path], None]] = {
     "text": _text(),
-    "sample": lambda rows, path: _text()(rows.head(max(SMALL_ROWS, len(rows) // 16)), path),
+    "sample": lambda rows, path: _text()(rows.head(max(SMALL_ROWS, len(rows) // 50)), path),
     "utf-16": _text(encoding="utf-16"),
     "windows-1252": _text(encoding="windows-1252"),
     "gzip": _text("txt.gz", lambda data: gzip.compress(data, 1)),

@@ -22,7 +22,7 @@ from benchmarks.features.timing import Sheet, Timed
 from kubereduce.dev import DevCluster, Settings
 
 Dfs = Any
-BULK = 4  # copies of the text, so that moving it takes longer than starting does
+BULK = 3  # copies of the text, so that moving it takes longer than starting does
 
 
 class Command(NamedTuple):
@@ -192,7 +192,7 @@ def _time_backup(sheet: Sheet, size: str, local: Path, scratch: Path) -> None:
 def time_commands(sheet: Sheet, sizes: list[Inputs], scratch: Path) -> None:
     for inputs in sizes:
         for name, each in COMMANDS.items():
-            if sheet.wants(f"fs/{name}"):
+            if sheet.wants(f"fs/{name}") and (inputs.files > 1 or not name.endswith("-many")):
                 local = _bulk(inputs, scratch) if each.data == "bulk" else inputs[each.data]
                 _time(sheet, name, inputs.size, local, scratch)
         if sheet.wants("fs/backup") or sheet.wants("fs/restore"):

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 from urllib.parse import unquote
 
@@ -73,12 +74,14 @@ def warm_peers() -> Iterator[Peers]:
     start = [HERE / "isolated", sys.executable, "-m", "benchmarks.features.baselines"]
     path = os.pathsep.join([str(HERE.parent), str(HERE), *filter(None, [os.environ.get("PYTHONPATH")])])
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(start, cwd=HERE.parent, env=os.environ | {"PYTHONPATH": path}, **pipes) as server:
+    env = os.environ | {"PYTHONPATH": path}
+    with TemporaryFile("w+") as log, subprocess.Popen(start, env=env, stderr=log, **pipes) as server:
 
         def run(*request: object) -> None:
             print(json.dumps(request, default=str), file=server.stdin, flush=True)
             if not server.stdout.readline():
-                sys.exit(f"the baseline failed: {request}")
+                log.seek(0)
+                sys.exit(f"the baseline {request} failed:\n{log.read()[-3000:]}")
 
         yield run
 

@@ -4,7 +4,7 @@ import sys
 import time
 from collections.abc import Callable
 from fnmatch import fnmatch
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from peers import clocks
 
@@ -26,6 +26,10 @@ class Result(NamedTuple):
     @property
     def ratio(self) -> float:
         return max(self.ours.values()) / max(self.baseline_seconds, 0.001)
+
+    def less(self, other: Self) -> Self:
+        ours = {way: max(seconds - other.ours[way], 0) for way, seconds in self.ours.items()}
+        return self._replace(baseline_seconds=self.baseline_seconds - other.baseline_seconds, ours=ours)
 
 
 class Sheet:
@@ -57,19 +61,24 @@ class Sheet:
 
     def markdown(self) -> str:
         unit = "CPU seconds" if self._by_cpu else "Seconds"
-        lines = [f"{unit}. The ratio is our slowest interface over the baseline, so less is better."]
+        lines = [
+            f"{unit}. The ratio is our slowest interface over the baseline, so less is better.",
+            "The net ratio leaves out start-up: it takes the small input's times off both sides.",
+        ]
+        small = {result.name: result for result in self._results if result.size == "small"}
         for size in sorted({result.size for result in self._results}):
             results = sorted((r for r in self._results if r.size == size), key=lambda r: -r.ratio)
             ways = [way for way in INTERFACES if any(way in result.ours for result in results)]
-            lines += ["", f"| {size} | ratio | baseline | | {' | '.join(ways)} |"]
-            lines += ["|---|--:|---|--:|" + "--:|" * len(ways)]
+            lines += ["", f"| {size} | ratio | net | baseline | | {' | '.join(ways)} |"]
+            lines += ["|---|--:|--:|---|--:|" + "--:|" * len(ways)]
             for result in results:
+                start = small.get(result.name.removesuffix("-many")) if size == "large" else None
                 cells = [
                     result.name,
                     f"{result.ratio:.2f}",
-                    result.baseline,
-                    f"{result.baseline_seconds:.3f}",
+                    f"{result.less(start).ratio:.2f}" if start else "",
                 ]
+                cells += [result.baseline, f"{result.baseline_seconds:.3f}"]
                 cells += [f"{result.ours[way]:.3f}" if way in result.ours else "" for way in ways]
                 lines.append(f"| {' | '.join(cells)} |")
         return "\n".join(lines)
