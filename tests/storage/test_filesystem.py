@@ -38,7 +38,9 @@ def test_a_file_of_any_size_comes_back(dfs, path, size):
     assert (dfs.size(path), dfs.cat_file(path)) == (size, noise(size))
 
 
-def test_an_open_file_behaves_as_one_in_memory(dfs, path):
+@pytest.mark.parametrize("stream_after", [1, 16 * MIB])
+def test_an_open_file_behaves_as_one_in_memory(dfs, path, monkeypatch, stream_after):
+    monkeypatch.setattr("kubereduce.dfs.client.read_handle._STREAM_AFTER", stream_after)
     data, chance = noise(3 * CHUNK + 17) + b"x" * 3 * BLOCK, random.Random(2)
     dfs.pipe_file(path, data)
     with dfs.open(path) as ours:
@@ -66,7 +68,8 @@ def test_ranges_are_slices(dfs, path):
     assert isinstance(missing, FileNotFoundError)
 
 
-def test_a_read_fetches_little_more_than_it_asks_for(dfs, path):
+def test_a_read_fetches_little_more_than_it_asks_for(dfs, path, monkeypatch):
+    monkeypatch.setattr("kubereduce.dfs.client.read_handle._STREAM_AFTER", MIB)
     dfs.pipe_file(path, noise(8 * MIB))
     fetched()
     with dfs.open(path) as file:
@@ -74,7 +77,7 @@ def test_a_read_fetches_little_more_than_it_asks_for(dfs, path):
         file.read(10)
         assert fetched() < BLOCK
         file.seek(3 * MIB)
-        file.read(2 * MIB)
+        assert file.read(MIB) + file.read(MIB) == noise(8 * MIB)[3 * MIB : 5 * MIB]
         assert fetched() == 2 * MIB
         file.readline()
         assert fetched() <= BLOCK

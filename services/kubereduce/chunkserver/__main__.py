@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from kubereduce import logs, names
+from kubereduce import heap, logs, names
 from kubereduce.chunkserver.service import ChunkService
 from kubereduce.chunkserver.store import ChunkStore
 from kubereduce.chunkserver.upkeep import Upkeep
@@ -77,6 +77,7 @@ def main(
     if metrics_port is not None:
         cluster = os.environ.get(names.CLUSTER_VARIABLE, "")
         metrics.serve(metrics_port, cluster, lambda: upkeep.joined and not store.disk.failing)
+    heap.keep_trimmed()
     listener.start()
     log.info("serving", id=server.id, address=server.address, chunks=len(store.chunks()))
     try:

@@ -16,10 +16,11 @@ from fsspec.core import get_compression
 from fsspec.utils import isfilelike, stringify_path
 
 from kubereduce.dfs.client import transfer
-from kubereduce.dfs.client.handles import CompressedWriter, ReadHandle, WriteHandle
+from kubereduce.dfs.client.read_handle import ReadHandle
 from kubereduce.dfs.client.reading import FileReader, read_ranges
 from kubereduce.dfs.client.session import Client, Unavailable, existing
 from kubereduce.dfs.client.shared import shared_client
+from kubereduce.dfs.client.write_handle import CompressedWriter, WriteHandle
 from kubereduce.dfs.errors import DFSError, FolderNotEmpty, InvalidRequest, NotAFolder, NotFound
 from kubereduce.dfs.messages import Entry, MakeFolders, Rename
 from kubereduce.dfs.paths import normalize

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from kubereduce import logs, names
+from kubereduce import heap, logs, names
 from kubereduce.connect import from_environment
 from kubereduce.errors import KubereduceError
 from kubereduce.master.host import Host
@@ -41,6 +41,7 @@ def main(
     etcd_quota: int | None,
 ) -> None:
     logs.configure()
+    heap.keep_trimmed()
     lifetime = Lifetime()
     for number in (signal.SIGTERM, signal.SIGINT):
         # On a thread, since the handler may interrupt this one while it holds the event's lock.

@@ -3,7 +3,7 @@
 import time
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from itertools import accumulate, chain
 
 from kubereduce.dfs.client.copies import Pieces, Unreadable
@@ -46,7 +46,7 @@ class FileReader:
     def stream(self, start: int, end: int) -> Iterator[memoryview]:
         return chain.from_iterable(self.frames(start, end))
 
-    def frames(self, start: int, end: int) -> Iterator[Pieces]:
+    def frames(self, start: int, end: int) -> Generator[Pieces, None, None]:
         end = min(end, self.entry.size)
         stuck_since = None
         while start < end:

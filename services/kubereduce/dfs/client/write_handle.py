@@ -1,4 +1,4 @@
-"""The file objects that `dfs://` opens."""
+"""The file objects that `dfs://` opens for writing."""
 
 import io
 import sys
@@ -11,71 +11,10 @@ from typing import Any, BinaryIO
 from fsspec import AbstractFileSystem
 from fsspec.spec import AbstractBufferedFile
 
-from kubereduce.dfs.blocks import BLOCK
-from kubereduce.dfs.client.reading import FileReader
 from kubereduce.dfs.client.session import Client
 from kubereduce.dfs.client.writing import StreamWriter, Upload
 from kubereduce.dfs.errors import DFSError
 from kubereduce.dfs.messages import Chunk, NewFile
-from kubereduce.sizes import MIB
-
-_MAX_READ_AHEAD = 4 * MIB
-
-
-class ReadHandle(AbstractBufferedFile):  # type: ignore[misc]
-    """Fetches the blocks that a read needs. Small reads in sequence earn a growing read-ahead."""
-
-    loc: int
-
-    def __init__(self, fs: AbstractFileSystem, reader: FileReader, details: dict[str, Any]) -> None:
-        super().__init__(fs, reader.entry.path, "rb", cache_type="none", size=reader.entry.size)
-        self.details = details
-        self._reader = reader
-        self._held = b""
-        self._held_at = 0
-        self._run_at = 0  # where the present run of sequential reads began
-
-    def read(self, length: int | None = -1) -> bytes:
-        if self.closed:
-            raise ValueError("I/O operation on closed file.")
-        start = self.loc
-        end = self.size if length is None or length < 0 else min(start + length, self.size)
-        if end <= start:
-            return b""
-        if not self._held_at <= start < end <= self._held_at + len(self._held):
-            self._fetch(start, end)
-        self.loc = end
-        return self._held[start - self._held_at : end - self._held_at]
-
-    read1 = read
-
-    def readline(self, size: int | None = -1) -> bytes:
-        limit = self.size if size is None or size < 0 else min(self.loc + size, self.size)
-        pieces = []
-        while self.loc < limit:
-            if not 0 <= self.loc - self._held_at < len(self._held):
-                self._fetch(self.loc, self.loc + 1)
-            line_end = self._held.find(b"\n", self.loc - self._held_at) + 1
-            pieces.append(self.read(min(self._held_at + (line_end or len(self._held)), limit) - self.loc))
-            if line_end:
-                break
-        return b"".join(pieces)
-
-    def close(self) -> None:
-        self._held = b""
-        super().close()
-
-    def _fetch(self, start: int, end: int) -> None:
-        held_end = self._held_at + len(self._held)
-        if not self._held_at <= start <= held_end:
-            self._held, self._held_at, self._run_at, held_end = b"", start, start, start
-        if end - start < MIB:
-            ahead = min(held_end - self._run_at, _MAX_READ_AHEAD)
-            end = -(-(end + ahead) // BLOCK) * BLOCK
-        else:
-            self._run_at = end  # a small read after a large one is often just the end of a line
-        kept = memoryview(self._held)[start - self._held_at :]
-        self._held, self._held_at = b"".join([kept, *self._reader.stream(held_end, end)]), start
 
 
 class WriteHandle(AbstractBufferedFile):  # type: ignore[misc]

@@ -1,0 +1,18 @@
+"""Gives a server's freed memory back, since a pod is charged for what glibc keeps after a burst of work."""
+
+import ctypes
+import threading
+import time
+
+_EVERY_SECONDS = 2.0
+
+
+def keep_trimmed() -> None:
+    def trim_for_ever() -> None:
+        while True:
+            time.sleep(_EVERY_SECONDS)
+            libc.malloc_trim(0)
+
+    libc = ctypes.CDLL(None)
+    if hasattr(libc, "malloc_trim"):  # macOS has none
+        threading.Thread(target=trim_for_ever, name="heap", daemon=True).start()
