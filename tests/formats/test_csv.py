@@ -118,6 +118,7 @@ def test_files_as_people_save_them(tmp_path, content, options):
     [
         ("People\n" + CLEAN, ["2 fields", "header has 1", "--skip-rows"]),
         ("People\n\n" + CLEAN.replace(",", ";"), ["semicolons", "--skip-rows"]),
+        ("# Exported: today\n# By: me\n" + CLEAN.replace(",", "\t"), ["tabs", "--skip-rows"]),
         ("People,\n" + CLEAN, ["--skip-rows"]),
         ("a,b,,\n1,2,3,4\n", ["2 columns", "no name"]),
         ("a,b,a\n1,2,3\n", ["'a' is repeated"]),
@@ -132,6 +133,11 @@ def test_files_as_people_save_them(tmp_path, content, options):
 def test_an_ambiguous_file_is_refused_with_the_cause(tmp_path, content, words):
     message = refusal(saved(tmp_path, content), "csv")
     assert [word for word in words if word not in message] == [], message
+
+
+def test_one_column_may_hold_a_semicolon(tmp_path):
+    path = saved(tmp_path, 'note\nplain\na; b\nplain\n"c;\nd;\ne;"\n')
+    assert [row["note"] for row in values(path, "csv")] == ["plain", "a; b", "plain", "c;\nd;\ne;"]
 
 
 def test_each_file_has_its_own_header_and_tables_hold_strings(tmp_path):

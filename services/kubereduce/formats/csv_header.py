@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from copy import copy
-from itertools import chain, dropwhile, islice, tee
+from itertools import chain, dropwhile, islice, pairwise, takewhile, tee
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -19,6 +19,7 @@ from kubereduce.tasks import Piece
 TITLE_REMEDY = "if a title is above the header, drop it with --skip-rows"
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs"}
 _DECLARATION = re.compile(r"sep=([ -~\t])\r?\n?")  # a first line that Excel understands
+_LONGEST_TITLE = 4 * KIB
 
 
 class Header(NamedTuple):
@@ -56,13 +57,14 @@ def read_header(piece: Piece, spec: JobSpec) -> Header | None:
     candidates = [check_delimiter(delimiter)] if delimiter else list(_DELIMITERS)
     readings = [header for candidate in candidates if (header := _parse(copy(ahead), candidate))]
     header = _choose(readings, where)
-    for line in ahead:
-        if line.offset >= header.end and not _is_blank(line):
-            if not delimiter and len(header.names) == 1:
-                _check_one_column(line, where)
-            break
+    for line in takewhile(lambda line: line.offset < header.end, copy(ahead)):
         if line.fault:
             raise InputError(f"{piece.path} at offset {line.offset}: {line.fault}")
+    if not delimiter and len(header.names) == 1:
+        near = takewhile(lambda line: line.offset < header.end + _LONGEST_TITLE, ahead)
+        _check_one_column(
+            [line.text for line in near if line.offset >= header.end and not _is_blank(line)], where
+        )
     _check_names(header.names, where)
     return header
 
@@ -100,12 +102,14 @@ def _choose(readings: list[Header], where: str) -> Header:
     return likely[0]
 
 
-def _check_one_column(line: _Line, where: str) -> None:
-    """A comma needs no check: it makes the row too long."""
+def _check_one_column(rows: list[str], where: str) -> None:
+    """The first row, or two rows together, may show a table below. A comma makes a row too long anyway."""
+    rows = list(takewhile(lambda row: row.count('"') % 2 == 0, rows))  # up to a cell of several lines
     for delimiter in ";\t":
-        if (delimiter in line.text and not line.text.startswith('"')) or f'"{delimiter}"' in line.text:
+        cut = [(delimiter in row and not row.startswith('"')) or f'"{delimiter}"' in row for row in rows]
+        if any(map(all, pairwise([True, *cut]))):
             raise InputError(
-                f"{where}: the header has one column, but the next row has {_DELIMITERS[delimiter]}; "
+                f"{where}: the header has one column, but rows below have {_DELIMITERS[delimiter]}; "
                 f"{TITLE_REMEDY}; if there is one column, pass --delimiter ,"
             )
 
