@@ -19,7 +19,8 @@ from kubereduce_operator.objects import Cause, Cluster, ConfigMap, Job, Pod
 from kubereduce_operator.plan import conditions
 from kubereduce_operator.plan.actions import Create, Refusal
 from kubereduce_operator.plan.conditions import Finding
-from kubereduce_operator.plan.job import ObservedJob, has_ended, needs_holdings, plan_job, worker_count
+from kubereduce_operator.plan.job import plan_job
+from kubereduce_operator.plan.observed_job import ObservedJob, has_ended, needs_holdings, worker_count
 from kubereduce_operator.plan.worker_pod import processes
 from kubereduce_operator.work_queue import Key
 from kubereduce_operator.world import World

@@ -10,7 +10,8 @@ from kubereduce.dfs.messages import Holding
 from kubereduce.rpc.jobs import JobStatus
 from kubereduce_operator.objects import Cluster, Job, Node, Pod
 from kubereduce_operator.plan import actions, conditions
-from kubereduce_operator.plan.job import ObservedJob, needs_holdings, plan_job
+from kubereduce_operator.plan.job import plan_job
+from kubereduce_operator.plan.observed_job import ObservedJob, needs_holdings
 from kubereduce_operator.plan.pods import Image
 
 IMAGE = Image("kubereduce:test")

@@ -1,4 +1,4 @@
-"""The operator's calls, against a server that pages and throttles as Kubernetes does."""
+"""The operator's and users' calls, against a server that pages and throttles as Kubernetes does."""
 
 import json
 import threading
@@ -8,6 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from kubernetes.client import Configuration
 
+from kubereduce.kube import api as users
 from kubereduce_operator.api import Api, ApiError, open_session
 from kubereduce_operator.objects import Node
 
@@ -48,6 +49,18 @@ def server(monkeypatch):
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.shutdown()
+
+
+def test_a_users_throttled_request_is_tried_again(server, tmp_path, monkeypatch):
+    kubeconfig = {
+        "current-context": "c",
+        "contexts": [{"name": "c", "context": {"cluster": "k"}}],
+        "clusters": [{"name": "k", "cluster": {"server": f"http://127.0.0.1:{server.server_port}"}}],
+    }
+    (tmp_path / "kubeconfig").write_text(json.dumps(kubeconfig))
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "kubeconfig"))
+    server.throttled = 2
+    assert users.Api().request("POST", "/jobs", dict, {"kind": "Job"}) == {"kind": "Job"}
 
 
 def test_a_list_is_read_to_its_last_page(server):

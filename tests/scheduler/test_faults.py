@@ -140,6 +140,15 @@ def test_progress_decides_whether_a_backup_is_worth_it(bytes_read, attempts):
     assert len(job.attempts("map 1")) == attempts
 
 
+def test_a_long_reducer_advances_only_while_its_figures_change():
+    job = Stage(["a1"]).plan(1)
+    job.finish("map 0")
+    for records in (1, 2, 2):
+        job.wait(1000)
+        job.send(events.Progressed(job.attempts("reduce 0")[0].attempt, Stats(records_out=records)))
+    assert job.summary.advanced == 2000
+
+
 def test_backups_take_no_slot_from_waiting_tasks():
     job = one_straggler(tasks=4)
     job.wait(10)

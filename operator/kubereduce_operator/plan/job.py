@@ -1,93 +1,50 @@
-"""The plan for a MapReduceJob: its pods, its end, and what follows its end."""
+"""The plan for a MapReduceJob that has not ended: its pods, and its deadlines."""
 
 import zlib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from datetime import datetime
 
 from msgspec.structs import replace
 
-from kubereduce.dfs.messages import Holding
 from kubereduce.errors import OptionError
-from kubereduce.resources import CLUSTER_KIND, JOB_KIND, MapReduceJobStatus, WorkerSlot
-from kubereduce.rpc.jobs import JobStatus
-from kubereduce.sizes import MIB, parse_size
-from kubereduce_operator.objects import Cluster, Job, Manifest, Node, Pod
+from kubereduce.resources import CLUSTER_KIND, MapReduceJobStatus, WorkerSlot
+from kubereduce_operator.objects import Cluster, Manifest
 from kubereduce_operator.plan import conditions, job_status, pinning, pods, slots
-from kubereduce_operator.plan.actions import (
-    Action,
-    Announce,
-    Cancel,
-    Create,
-    Delete,
-    Plan,
-    Refusal,
-    ReportGone,
-    WriteStatus,
-)
+from kubereduce_operator.plan.actions import Action, Announce, Create, Plan, ReportGone
 from kubereduce_operator.plan.conditions import Finding, Verdict, seconds_since, stamp
-from kubereduce_operator.plan.pods import Image
+from kubereduce_operator.plan.job_end import IDLE_PASS_SECONDS, end, plan_ended
+from kubereduce_operator.plan.job_status import write_status
+from kubereduce_operator.plan.observed_job import ObservedJob, has_ended, usable, worker_count
+from kubereduce_operator.plan.pods import delete_pods
 from kubereduce_operator.plan.worker_pod import pod_name, worker_pod, worker_template
 
-_RUNNING_PASS_SECONDS, _ENDED_PASS_SECONDS = 10.0, 3600.0
+_RUNNING_PASS_SECONDS = 10.0
 _LINK_SECONDS = 30.0  # a new operator may need this long to learn that a job has already completed
-_WORTH_A_POD_BYTES = 32 * MIB
-
-
-@dataclass(frozen=True)
-class ObservedJob:
-    job: Job
-    cluster: Cluster | None
-    pods: Sequence[Pod]
-    nodes: Mapping[str, Node]
-    image: Image
-    uptime: float  # the operator's, in seconds
-    master: JobStatus | None = (
-        None  # read after the pods; None until a master has the job, or while none serves
-    )
-    holdings: Sequence[Holding] = ()  # read only if needs_holdings()
-    missing: Finding | None = None  # what the job needs before it can be given to the master
-    refusal: Refusal | None = None
-
-
-def has_ended(job: Job) -> bool:
-    return job.status.phase in ("Complete", "Failed")
-
-
-def needs_holdings(job: Job) -> bool:
-    return not job.spec.suspend and len(job.status.slots) < (job.spec.workers or 1)
-
-
-def worker_count(job: Job, cluster: Cluster, nodes: Mapping[str, Node], holdings: Sequence[Holding]) -> int:
-    piece = min(job.spec.split_bytes, parse_size(cluster.spec.chunk_size), _WORTH_A_POD_BYTES)
-    most = min(cluster.spec.chunkservers.replicas, len(_usable(nodes)))
-    default = len(job.status.slots) or pinning.default_workers(job.spec.input.paths, holdings, piece, most)
-    return job.spec.workers or default
 
 
 def plan_job(seen: ObservedJob, now: datetime) -> Plan:
     job, master = seen.job, seen.master
     if has_ended(job):
-        return _after_the_end(seen, job.status, _keep_up(job), now)
+        return plan_ended(seen, now)
     status = job_status.with_progress(job.status, master)
     if master and master.phase in ("Complete", "Failed"):
         failure = Finding("JobFailed", master.message) if master.phase == "Failed" else None
-        return _end(seen, status, failure, now)
+        return end(seen, status, failure, now)
     try:
         template = worker_template(job, seen.cluster, seen.image) if seen.cluster else None
         return _suspend(seen, status, now) if job.spec.suspend else _run(seen, status, template, now)
     except pods.BadTemplate as error:
-        return _end(seen, status, Finding("InvalidSpec", f"The job's pods are refused: {error}."), now)
+        return end(seen, status, Finding("InvalidSpec", f"The job's pods are refused: {error}."), now)
     except OptionError as error:
-        return _end(seen, status, Finding("InvalidSpec", f"The job is refused: {error}"), now)
+        return end(seen, status, Finding("InvalidSpec", f"The job is refused: {error}"), now)
 
 
 def _suspend(seen: ObservedJob, status: MapReduceJobStatus, now: datetime) -> Plan:
     status = replace(status, phase="Suspended", slots=[], workers=0, start_time=None, waiting_since=None)
     paused = Finding("Suspended", "The job has no pods. Set spec.suspend to false to resume it.")
     verdicts = [Verdict("Suspended", True, paused), Verdict("WorkersReady", False, paused)]
-    write, events = _write(seen.job, status, verdicts, now)
-    return Plan([*write, *_delete(seen.pods), *events], _ENDED_PASS_SECONDS)
+    write, events = write_status(seen.job, status, verdicts, now)
+    return Plan([*write, *delete_pods(seen.pods), *events], IDLE_PASS_SECONDS)
 
 
 def _run(seen: ObservedJob, status: MapReduceJobStatus, template: Manifest | None, now: datetime) -> Plan:
@@ -117,12 +74,12 @@ def _run(seen: ObservedJob, status: MapReduceJobStatus, template: Manifest | Non
     workers = _workers_verdict(seen, status)
     timers = _timers(seen, status, now)
     if failure := _failure(seen, status, workers.finding, timers):
-        return _end(seen, status, failure, now)
+        return end(seen, status, failure, now)
 
     verdicts = [workers]
     if conditions.find(status.conditions, "Suspended"):
         verdicts.append(Verdict("Suspended", False, Finding("Resumed", "The job was resumed.")))
-    write, events = _write(job, status, verdicts, now)
+    write, events = write_status(job, status, verdicts, now)
     kept = {slot.pod for slot in status.slots}
     gone = [
         ReportGone(slot.pod) for slot in job.status.slots if slot.pod and slot.joined and slot.pod not in kept
@@ -131,7 +88,7 @@ def _run(seen: ObservedJob, status: MapReduceJobStatus, template: Manifest | Non
     actions: list[Action] = [
         *(gone if master else []),
         *write,  # a pod's name is on record before the pod exists
-        *_delete([pod for pod in seen.pods if pod.name not in kept]),
+        *delete_pods([pod for pod in seen.pods if pod.name not in kept]),
         *creations,
         *(pods.label_racks(staying, seen.nodes, seen.cluster.spec.rack_label) if seen.cluster else []),
         *(Announce("WorkerReplaced", cause, warning=True) for _, cause in reviews if cause),
@@ -150,7 +107,7 @@ def _fill(
     added = worker_count(job, cluster, seen.nodes, seen.holdings) - len(status.slots)
     taken = [slot.node for slot in status.slots if slot.node and slot.placement != "Avoided"]
     seed = zlib.crc32(job.metadata.uid.encode())
-    chosen = pinning.choose_nodes(seen.holdings, _usable(seen.nodes), taken, added, seed)
+    chosen = pinning.choose_nodes(seen.holdings, usable(seen.nodes), taken, added, seed)
     filled = [*status.slots, *(WorkerSlot(node=node) for node in chosen)]
     creations: list[Create] = []
     for index, slot in enumerate(filled):
@@ -210,60 +167,3 @@ def _failure(
         waited = f"No worker ran for startDeadlineSeconds ({spec.start_deadline_seconds})."
         return Finding("StartDeadlineExceeded", f"{waited} {workers.message}")
     return slots.failure(status.slots)
-
-
-def _end(seen: ObservedJob, status: MapReduceJobStatus, failure: Finding | None, now: datetime) -> Plan:
-    status = replace(
-        status, phase="Failed" if failure else "Complete", slots=[], workers=0, waiting_since=None
-    )
-    status = replace(status, start_time=status.start_time or stamp(now), completion_time=stamp(now))
-    done = Finding("Completed", f"The output is in {seen.job.spec.output.path}.")
-    verdict = Verdict(status.phase, True, failure or done, warning=failure is not None)
-    write, events = _write(seen.job, status, [verdict], now)
-    plan = _after_the_end(seen, status, write, now, failure)
-    return Plan([*plan.actions, *events], plan.again_in)
-
-
-def _after_the_end(
-    seen: ObservedJob,
-    status: MapReduceJobStatus,
-    write: list[Action],
-    now: datetime,
-    failure: Finding | None = None,
-) -> Plan:
-    actions = [*write, *_delete(seen.pods)]
-    failed = failure or conditions.find(status.conditions, "Failed")
-    if failed and seen.master and seen.master.phase not in ("Complete", "Failed"):
-        actions.insert(0, Cancel(failed.message))
-    ttl = seen.job.spec.ttl_seconds_after_finished
-    if ttl is None or status.completion_time is None:
-        return Plan(actions, _ENDED_PASS_SECONDS)
-    left = ttl - seconds_since(status.completion_time, now)
-    if left <= 0 and not write:
-        return Plan([*actions, Delete(JOB_KIND, seen.job.name, seen.job.metadata.uid)], _ENDED_PASS_SECONDS)
-    return Plan(actions, min(max(left, 0), _ENDED_PASS_SECONDS))
-
-
-def _write(
-    job: Job, status: MapReduceJobStatus, verdicts: list[Verdict], now: datetime
-) -> tuple[list[Action], list[Announce]]:
-    generation = job.metadata.generation
-    recorded, events = conditions.record(verdicts, status.conditions, generation, now)
-    status = replace(status, conditions=recorded, observed_generation=generation)
-    return [WriteStatus(status)] if status != job.status else [], events
-
-
-def _keep_up(job: Job) -> list[Action]:
-    """`kubectl wait` ignores a condition that is older than the spec, and an ended job's spec can change."""
-    generation = job.metadata.generation
-    current = [replace(condition, observed_generation=generation) for condition in job.status.conditions]
-    status = replace(job.status, conditions=current, observed_generation=generation)
-    return [WriteStatus(status)] if status != job.status else []
-
-
-def _delete(unwanted: Sequence[Pod]) -> list[Action]:
-    return [Delete("Pod", pod.name, pod.metadata.uid) for pod in unwanted if not pod.deleting]
-
-
-def _usable(nodes: Mapping[str, Node]) -> set[str]:
-    return {name for name, node in nodes.items() if node.ready and not node.spec.unschedulable}

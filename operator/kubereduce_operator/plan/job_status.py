@@ -1,15 +1,17 @@
 """Turns what the master and the pods say into a job's status, which stays small for any job."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from itertools import islice
 
 from msgspec.structs import replace
 
 from kubereduce.resources import Locality, MapReduceJobStatus, WorkerSlot
 from kubereduce.rpc import jobs
-from kubereduce_operator.objects import Pod
-from kubereduce_operator.plan.actions import Refusal
-from kubereduce_operator.plan.conditions import Finding, obstacle
+from kubereduce_operator.objects import Job, Pod
+from kubereduce_operator.plan import conditions
+from kubereduce_operator.plan.actions import Action, Announce, Refusal, WriteStatus
+from kubereduce_operator.plan.conditions import Finding, Verdict, obstacle
 
 MAX_COUNTERS = 500
 _MAX_COUNTER_NAME = 256
@@ -38,6 +40,15 @@ def with_progress(status: MapReduceJobStatus, master: jobs.JobStatus | None) -> 
         locality=Locality(**master.locality),
         node_local=f"{100 * master.locality.get('node', 0) // read}%" if read else "",
     )
+
+
+def write_status(
+    job: Job, status: MapReduceJobStatus, verdicts: list[Verdict], now: datetime
+) -> tuple[list[Action], list[Announce]]:
+    generation = job.metadata.generation
+    recorded, events = conditions.record(verdicts, status.conditions, generation, now)
+    status = replace(status, conditions=recorded, observed_generation=generation)
+    return [WriteStatus(status)] if status != job.status else [], events
 
 
 def why_short(slots: Sequence[WorkerSlot], pods: Sequence[Pod], refusal: Refusal | None) -> Finding | None:

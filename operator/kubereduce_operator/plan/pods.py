@@ -12,7 +12,7 @@ from kubereduce import metrics, names
 from kubereduce.resources import API_VERSION, CLUSTER_LABEL, COMPONENT_LABEL, RACK_LABEL, Resources
 from kubereduce.rpc.methods import Role
 from kubereduce_operator.objects import Cluster, Manifest, Node, Object, Pod
-from kubereduce_operator.plan.actions import Merge
+from kubereduce_operator.plan.actions import Delete, Merge
 
 PART_OF_LABEL = "app.kubernetes.io/part-of"
 USER_ID = 10001  # as in the Dockerfile
@@ -76,6 +76,10 @@ def label_racks(pods: Iterable[Pod], nodes: Mapping[str, Node], rack_label: str)
         for pod, rack in racks
         if pod.metadata.labels.get(RACK_LABEL) != rack and not pod.deleting
     ]
+
+
+def delete_pods(unwanted: Iterable[Pod]) -> list[Delete]:
+    return [Delete("Pod", pod.name, pod.metadata.uid) for pod in unwanted if not pod.deleting]
 
 
 def variables(values: Mapping[str, object] = {}, fields: Mapping[str, str] = {}) -> list[Manifest]:

@@ -18,6 +18,9 @@ Reply = TypeVar("Reply")
 
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _TIMEOUT_SECONDS = (10, 30)  # to connect, and to read
+_WHEN_THROTTLED = urllib3.Retry(  # as Retry-After says, and for no other cause
+    3, connect=False, read=False, other=0, redirect=False, allowed_methods=None, raise_on_status=False
+)
 
 
 class ApiError(KubereduceError):
@@ -37,7 +40,7 @@ class Api:
 
     def __init__(self, namespace: str | None = None) -> None:
         self.configuration = Configuration()
-        self.configuration.retries = False
+        self.configuration.retries = _WHEN_THROTTLED
         kubeconfig = os.environ.get("KUBECONFIG") or "~/.kube/config"
         has_kubeconfig = any(Path(part).expanduser().is_file() for part in kubeconfig.split(os.pathsep))
         self.in_pod = not has_kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ
