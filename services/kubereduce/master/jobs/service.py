@@ -20,6 +20,7 @@ from kubereduce.tasks import JobContext
 _LONGEST_WAIT_SECONDS = 10.0
 _LONGEST_TICK_SECONDS = 0.5  # a longer gap is the master's own stall, and is not held against workers
 _ANNOUNCE_SECONDS = 1.0
+PUBLISH_SECONDS = 5.0
 _TRIMMED = "This job's log and report have made way for those of later jobs."
 
 
@@ -73,6 +74,11 @@ class JobsService:
             return self._jobs.status(request.uid)
 
     def _cancel(self, request: jobs.CancelJob, _: Caller) -> jobs.JobStatus:
+        """A job that is publishing may already have replaced its output, so it gets a moment to complete."""
+        with self._journal.lock:
+            job = self._jobs.running.get(request.uid)
+            if job and job.pods and job.summary().stage == "publish":
+                job.news.wait_for(lambda: request.uid not in self._jobs.running, PUBLISH_SECONDS)
         with self._journal.transaction():
             if job := self._jobs.running.get(request.uid):
                 job.handle(Aborted(request.message))
