@@ -1,13 +1,13 @@
 """A worker leaves when it is told to, whatever it is waiting for, and takes what its job staged along."""
 
 import ctypes
-import os
 import signal
 import socket
 import sys
 from functools import partial
 
 import fsspec
+import psutil
 import pytest
 
 from tests.formats.s3 import Bucket, serve_s3
@@ -26,9 +26,10 @@ def test_sigterm_ends_a_worker_though_it_lands_on_another_thread(operator, dfs, 
     worker = job.worker("a")
     gates.reached("never")
     pid = worker.process.pid
-    oldest = min(set(map(int, os.listdir(f"/proc/{pid}/task"))) - {pid})  # noqa: PTH208
+    others = {thread.id for thread in psutil.Process(pid).threads()} - {pid}
 
-    assert ctypes.CDLL(None).tgkill(pid, oldest, signal.SIGTERM) == 0
+    for thread in others:  # some block it
+        ctypes.CDLL(None).tgkill(pid, thread, signal.SIGTERM)
     assert worker.exit_code() == 0
 
 
