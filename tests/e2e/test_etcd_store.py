@@ -74,7 +74,7 @@ def test_one_master_leads_at_a_time_and_the_last_is_fenced(member):
     with leading(member.etcd) as new:
         with pytest.raises(StoreError, match="no longer leads"):
             old.commit({b"a": b"late"})
-        assert new.get(b"a") == b"old"
+        assert dict(new.scan(b"a")) == {b"a": b"old"}
         assert new.term > old.term
 
 
@@ -115,14 +115,14 @@ def test_a_commit_whose_answer_is_lost_takes_effect_once_and_in_order(member, mo
         store.commit({b"a": b"first"})
         store.commit({b"a": b"second"})
         assert transact(*sent[0]) is None  # a copy that was held up on the way
-        assert store.get(b"a") == b"second"
+        assert dict(store.scan(b"a")) == {b"a": b"second"}
 
 
 def test_the_largest_values_fit(member):
     changes = {b"a": bytes(MIB - 2), b"b": bytes(MAX_VALUE_BYTES), b"c": bytes(MAX_VALUE_BYTES)}
     with leading(member.etcd) as store:
         store.commit(changes)
-        assert all(store.get(key) == value for key, value in changes.items())
+        assert all(dict(store.scan(key)) == {key: value} for key, value in changes.items())
 
 
 def test_history_that_fills_the_quota_is_dropped_and_writes_go_on(tmp_path):
@@ -139,7 +139,7 @@ def test_history_that_fills_the_quota_is_dropped_and_writes_go_on(tmp_path):
                 store.commit({b"a": (value := os.urandom(MIB // 2))})
         finally:
             done.set()
-        assert store.get(b"a") == value
+        assert dict(store.scan(b"a")) == {b"a": value}
 
 
 @pytest.mark.parametrize(("key", "message"), [(FORMAT_KEY, "format version 2"), (b"/registry", "not ours")])

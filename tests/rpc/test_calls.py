@@ -12,13 +12,14 @@ from kubereduce.rpc import stalls
 from kubereduce.rpc.authority import issue, needs_renewal, new_authority
 from kubereduce.rpc.credentials import Credentials
 from kubereduce.rpc.errors import Refused, Stalled, Unreachable
-from kubereduce.rpc.methods import ANYONE, SERVERS, Download, Method, Role, Upload
+from kubereduce.rpc.methods import ANYONE, Download, Method, Role, Upload
 from kubereduce.rpc.peer import Peer
 from kubereduce.rpc.server import Server
 from kubereduce.rpc.wire import MAX_MESSAGE_BYTES, PATH_PREFIX
 from tests.storage.helpers import until
 
 AUTHORITY = new_authority("ours")
+SERVERS = {Role.MASTER, Role.CHUNKSERVER}
 
 ECHO = Method("test.Echo", bytes, bytes, ANYONE)
 GROW = Method("test.Grow", int, bytes, ANYONE)

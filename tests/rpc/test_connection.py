@@ -95,6 +95,19 @@ def test_without_a_leader_the_error_says_what_each_master_said(masters):
         assert line in str(caught.value)
 
 
+def test_channels_that_nobody_uses_do_not_pile_up(masters, monkeypatch):
+    masters.leader = 0
+    with dial(masters.addresses[:1]) as connection:
+        old = connection.master(masters.addresses[0])
+        connection.master(masters.addresses[1])
+        assert connection.master(masters.addresses[0]) is old
+        monkeypatch.setattr("kubereduce.rpc.peer.STREAM_SECONDS", -1)
+        connection.master(masters.addresses[2])
+        with pytest.raises(Unreachable, match="closed"):
+            old.call(WHICH, 0)
+        assert connection.call(WHICH, 0) == 0
+
+
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     folder = DevFolder(tmp_path / ("deep @ 50% ?#" * 12) / "dfs")

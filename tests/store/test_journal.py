@@ -10,7 +10,7 @@ from kubereduce.store.journal import Journal
 class GatedStore:
     """Holds each commit until the test opens the gate."""
 
-    get = scan = None
+    scan = None
 
     def __init__(self, error=None):
         self.commits = []

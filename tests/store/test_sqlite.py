@@ -13,7 +13,6 @@ def test_changes_outlive_the_process_and_terms_rise(tmp_path):
         first.commit({b"a": None, b"b": b"3", b"never": None})
     with closing(SqliteStore(tmp_path / "db")) as second:
         assert list(second.scan(b"")) == [(b"b", b"3"), (b"c", b"")]
-        assert (second.get(b"a"), second.get(b"c")) == (None, b"")
         assert second.term > first.term
 
 

@@ -144,9 +144,16 @@ class Connection:
             if self._closed:
                 raise KubereduceError("The connection to the cluster is closed.")
             if (address, role) not in self._peers:
+                self._drop_disused()
                 tunnel = self._tunnels.target(address) if self._tunnels else None
                 self._peers[address, role] = Peer(address, role, self.credentials, tunnel)
             return self._peers[address, role]
+
+    def _drop_disused(self) -> None:
+        """Each pod that restarts leaves an address behind. A tunnel lasts as long as its connection."""
+        if not self._tunnels:
+            for key in [key for key, peer in self._peers.items() if peer.is_disused()]:
+                self._peers.pop(key).close()
 
 
 def _no_master(problems: list[KubereduceError]) -> Unreachable:

@@ -26,7 +26,6 @@ class Role(StrEnum):
 
 
 ANYONE = frozenset(Role)
-SERVERS = frozenset({Role.MASTER, Role.CHUNKSERVER})
 
 
 class Empty(Struct, frozen=True):

@@ -1,5 +1,6 @@
 """Calls to one server: a single try each, with a deadline, that fails with one of our own errors."""
 
+import time
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -28,6 +29,7 @@ class Peer:
     def __init__(self, address: str, role: Role, credentials: Credentials, tunnel: str | None = None) -> None:
         self.address = address
         self._name = display_name(address)
+        self._called_at = time.monotonic()
         self._patience = _TUNNEL_PATIENCE if tunnel else 1
         self._channel = grpc.secure_channel(
             tunnel or split_address(address)[1],
@@ -86,11 +88,16 @@ class Peer:
                 raise failures[0] from None
         return msgpack.decode(reply, type=method.reply)
 
+    def is_disused(self) -> bool:
+        """For so long that no call can still be under way."""
+        return time.monotonic() - self._called_at > 2 * STREAM_SECONDS
+
     def close(self) -> None:
         self._channel.close()
 
     @contextmanager
     def _explaining(self, watch: Watch | None = None) -> Iterator[None]:
+        self._called_at = time.monotonic()
         try:
             yield
         except (grpc.RpcError, grpc.FutureCancelledError) as error:

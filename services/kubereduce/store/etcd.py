@@ -54,14 +54,10 @@ class EtcdStore:
         self.term = next_term(int(last.value) if last else 0)
         self._transactions = last.version if last else 0
         self._transact([write(FORMAT_KEY, b"%d" % FORMAT_VERSION)])
-        if self.get(_STAGED_WHOLE) is not None:
+        if any(self.scan(_STAGED_WHOLE)):
             for _, part in self.scan(_STAGED_PARTS):
                 self._apply(msgpack.decode(part))
         self._transact([delete_prefix(_STAGED)])
-
-    def get(self, key: bytes) -> bytes | None:
-        found = _persist(lambda timeout: self._etcd.get(key, timeout))
-        return found.value if found else None
 
     def scan(self, prefix: bytes) -> Iterator[tuple[bytes, bytes]]:
         return iter(_persist(lambda _: list(self._etcd.scan(prefix))))

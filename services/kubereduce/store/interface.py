@@ -23,8 +23,6 @@ class Store(Protocol):
     def term(self) -> int:
         """Higher than that of every earlier writer."""
 
-    def get(self, key: bytes) -> bytes | None: ...
-
     def scan(self, prefix: bytes) -> Iterator[tuple[bytes, bytes]]:
         """In key order."""
 

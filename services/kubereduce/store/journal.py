@@ -23,7 +23,6 @@ class Journal:
 
     def __init__(self, store: Store, on_failure: Callable[[Exception], None] = lambda _: None) -> None:
         self.lock = threading.RLock()
-        self.get = store.get
         self.scan = store.scan
         self._store = store
         self._on_failure = on_failure

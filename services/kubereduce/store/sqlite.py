@@ -42,11 +42,6 @@ class SqliteStore:
                 self._db.close()
                 raise
 
-    def get(self, key: bytes) -> bytes | None:
-        with self._using():
-            row = self._db.execute("SELECT value FROM entries WHERE key = ?", (key,)).fetchone()
-        return row[0] if row else None
-
     def scan(self, prefix: bytes) -> Iterator[tuple[bytes, bytes]]:
         query = "SELECT key, value FROM entries WHERE key >= ? AND key < ? ORDER BY key LIMIT ?"
         start = prefix
