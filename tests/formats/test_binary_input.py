@@ -45,6 +45,13 @@ def test_column_names_are_only_names(tmp_path):
     assert values(tmp_path / "a", "parquet") == rows
 
 
+def test_a_parquet_column_name_that_is_damaged_is_refused(tmp_path):
+    pq.write_table(pa.table({"colour": [1]}), path := tmp_path / "a", store_schema=False)
+    assert "damaged" in refusal(
+        saved(tmp_path, path.read_bytes().replace(b"colour", b"col\xffur")), "parquet"
+    )
+
+
 def test_a_repeated_parquet_column_is_refused(tmp_path):
     pq.write_table(pa.table([[1], [2]], ["a", "a"]), tmp_path / "a")
     assert "'a' is repeated" in refusal(tmp_path / "a", "parquet")

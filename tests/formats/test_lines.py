@@ -6,6 +6,7 @@ import lzma
 import os
 import random
 import tarfile
+import tracemalloc
 
 import pyarrow as pa
 import pytest
@@ -117,6 +118,18 @@ def test_a_compressed_file_that_is_cut_short_or_damaged_fails(tmp_path, extensio
     damaged = [whole[:length] for length in range(1, len(whole)) if length != len(member)]
     for content in [*damaged, member + b"x" + member[1:], b"plain text\n"]:
         assert "cut short" in refusal(saved(tmp_path, content, f"a.{extension}")), len(content)
+
+
+@pytest.mark.parametrize("extension", COMPRESSORS)
+def test_a_compressed_file_holds_no_memory_once_it_is_read(tmp_path, extension):
+    for number in range(20):
+        saved(tmp_path, COMPRESSORS[extension](b"a\n"), f"{number}.{extension}")
+    tracemalloc.start()
+    try:
+        assert len(values(tmp_path)) == 20
+        assert tracemalloc.get_traced_memory()[0] < 5 * 2**20  # a file's buffer has one MiB
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_line_past_the_limit_is_refused(tmp_path, monkeypatch):

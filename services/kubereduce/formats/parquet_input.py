@@ -73,7 +73,7 @@ def read_parquet(
                 coerce_int96_timestamp_unit="us",  # as nanoseconds, Spark's 9999-12-31 wraps round to 1816
             )
             yield from _blocks(file, piece, block_bytes)
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError, UnicodeError, OSError) as error:
             if (type(error) is not OSError and isinstance(error, OSError)) or getattr(error, "errno", None):
                 raise  # the disk or the server failed, not the data
             raise InputError(f"{piece.path} is cut short, damaged or not Parquet: {error}") from None

@@ -6,7 +6,7 @@ import io
 import lzma
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import IO
 
 import pyarrow as pa
@@ -28,6 +28,9 @@ class Source:
         self._inflate: Callable[[int], bytes] | None = None
         self._reading = False
         self.stored_position = 0  # in the file as it is stored
+
+    def close(self) -> None:
+        self._inflate = None  # it refers to us, and no collector sees a cycle that passes through Arrow
 
     @property
     def compressed(self) -> bool:
@@ -67,8 +70,8 @@ class Source:
 
 @contextmanager
 def open_source(piece: Piece) -> Iterator[Source]:
-    with open_piece(piece) as file:
-        yield Source(piece, file)
+    with open_piece(piece) as file, closing(Source(piece, file)) as source:
+        yield source
 
 
 class _Reader(io.RawIOBase):
