@@ -24,8 +24,8 @@ from benchmarks.features.timing import Sheet
 from kubereduce.dev import DevCluster, Settings
 
 # A job on the cluster takes some seconds to start, so by default it runs one row of each kind.
-ON_CLUSTER = ["input/csv", "input/parquet", "codec/zstd", "output/parquet", "key/tuple", "style/steps"]
-ON_CLUSTER += ["style/total-order", "style/batch-text", "style/streaming", "growth/"]
+ON_CLUSTER = ["input/csv", "codec/zstd", "output/parquet", "key/tuple"]
+ON_CLUSTER += ["style/total-order", "style/batch-parquet", "style/streaming", "growth/"]
 
 
 @click.command(help=__doc__, context_settings={"show_default": True})

@@ -12,7 +12,7 @@ from benchmarks.features.running import arguments, time_jobs
 from benchmarks.features.timing import Sheet, Timed
 from tests.e2e.sites import wait_for
 
-FINISHED_JOBS = 3
+FINISHED_JOBS = 2
 
 
 def time_cluster(sheet: Sheet, sizes: list[Inputs], scratch: Path) -> None:
