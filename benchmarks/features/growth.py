@@ -60,13 +60,6 @@ GROWTH: dict[str, tuple[int, _Growing]] = {
 }
 
 
-def add_growth(sheet: Sheet, name: str, usual: int, once: Timed, tenfold: dict[str, Timed]) -> None:
-    """The answers say whether each run was right."""
-    baselines = {f"10 x the time for {usual:,}": Timed(10 * once.seconds, True)}
-    both = {way: Timed(timed.seconds, timed.answer and once.answer) for way, timed in tenfold.items()}
-    sheet.add(f"growth/{name}", SIZE, baselines, both)
-
-
 def time_growth(sheet: Sheet, scratch: Path) -> None:
     for name, (usual, measure) in GROWTH.items():
         if sheet.wants(f"growth/{name}"):
@@ -75,4 +68,7 @@ def time_growth(sheet: Sheet, scratch: Path) -> None:
                 folder = Path(mkdtemp(dir=scratch))
                 times.append(measure(sheet, folder, count))
                 shutil.rmtree(folder)
-            add_growth(sheet, name, usual, times[0], {"command line": times[1]})
+            once, tenfold = times
+            baseline = {f"10 x the time for {usual:,}": Timed(10 * once.seconds, True)}
+            ours = {"command line": tenfold._replace(answer=once.answer and tenfold.answer)}
+            sheet.add(f"growth/{name}", SIZE, baseline, ours)

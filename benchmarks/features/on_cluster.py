@@ -6,7 +6,7 @@ from typing import Any
 
 from benchmarks.cluster_lab import Bench, cluster
 from benchmarks.features.data import JOB, Inputs
-from benchmarks.features.growth import add_growth
+from benchmarks.features.growth import SIZE
 from benchmarks.features.rows import Row
 from benchmarks.features.running import arguments, time_jobs
 from benchmarks.features.timing import Sheet, Timed
@@ -34,7 +34,8 @@ def time_cluster(sheet: Sheet, sizes: list[Inputs], scratch: Path) -> None:
         if sheet.wants("growth/finished-jobs"):
             ten_lines = stored(sizes[0].small["text"])
             once, tenfold = (_after(sheet, bench, ten_lines, n) for n in (FINISHED_JOBS, 10 * FINISHED_JOBS))
-            add_growth(sheet, "finished-jobs", FINISHED_JOBS, once, {"cluster": tenfold})
+            baseline = {f"the same job after {FINISHED_JOBS}": once._replace(answer=True)}
+            sheet.add("growth/finished-jobs", SIZE, baseline, {"cluster": tenfold})
         time_jobs(sheet, sizes, {"cluster": by_submit}, scratch)
 
 
