@@ -9,7 +9,7 @@ import pickle
 import struct
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import UTC, date, datetime, timedelta
 from operator import itemgetter
 from types import NoneType
 from typing import Any, TypeAlias
@@ -23,6 +23,7 @@ Column: TypeAlias = pa.Array
 
 PICKLED = pa.struct([("kubereduce.pickle", pa.large_binary())])
 _TUPLE_FIELD = "kubereduce.item.{}"
+_TICKS = {"D": timedelta(1), "s": timedelta(0, 1), "ms": timedelta(0, 0, 1000), "us": timedelta(0, 0, 1)}
 _ARROW_TYPES = {
     str: pa.large_string(),
     bytes: pa.large_binary(),
@@ -97,6 +98,10 @@ def to_python(column: Column) -> list[Any]:
 
 def listed(column: Column, **options: Any) -> list[Any]:
     """Arrow's `to_pylist`. Only pandas has types for nanoseconds, and tasks keep it unloaded until then."""
+    if pa.types.is_dictionary(column.type):  # Arrow would take its items one by one
+        column = column.dictionary_decode()
+    if column.type == pa.date32() or (pa.types.is_timestamp(column.type) and column.type.unit != "ns"):
+        return _times(column)
     values: list[Any]
     try:
         values = column.to_pylist(**options)
@@ -112,6 +117,18 @@ def listed(column: Column, **options: Any) -> list[Any]:
             ) from None
         values = column.to_pylist(**options)
     return values
+
+
+def _times(column: Column) -> list[Any]:
+    """Arrow takes a microsecond for each, and four with a time zone."""
+    is_date = column.type == pa.date32()
+    counts = column.view(pa.int32() if is_date else pa.int64()).to_pylist()
+    tick = _TICKS["D" if is_date else column.type.unit]
+    epoch = pa.Array.from_buffers(column.type, 1, [None, pa.py_buffer(bytes(8))])[0].as_py()
+    if is_date or not (zone := epoch.tzinfo):
+        return [None if count is None else epoch + count * tick for count in counts]
+    epoch = epoch.astimezone(UTC)
+    return [None if count is None else (epoch + count * tick).astimezone(zone) for count in counts]
 
 
 def concat(columns: Sequence[Column]) -> Column:

@@ -32,6 +32,19 @@ def test_parquet_maps_are_dicts_and_times_are_datetimes(tmp_path):
     assert repr(values(tmp_path / "a", "parquet")) == repr([{"m": {"a": 1}, "t": when}])
 
 
+def test_parquet_times_and_categories_are_what_arrow_reads(tmp_path):
+    seconds = pa.array([None, 0, -1, 1_729_989_000, 1_729_992_600, -(6 * 10**10), 25 * 10**10])
+    zones = [None, "UTC", "+05:30", "Europe/Paris"]  # where 02:30 comes twice on 27 October 2024
+    times = [seconds.cast(pa.timestamp("s", zone)) for zone in zones]
+    cells = [column.cast(pa.timestamp(unit, column.type.tz)) for column in times for unit in ("ms", "us")]
+    cells += [times[0].cast(pa.date32()), seconds.cast(pa.string()).dictionary_encode()]
+    table = pa.table(cells, list(map(str, range(len(cells)))))
+    pq.write_table(table, tmp_path / "a")
+    assert repr(values(tmp_path / "a", "parquet")) == repr(table.to_pylist())
+    pq.write_table(pa.table({"t": pa.array([10**18], pa.timestamp("us"))}), tmp_path / "a")
+    assert "Python cannot hold" in refusal(tmp_path / "a", "parquet")
+
+
 def test_the_far_dates_of_spark_and_hive_do_not_wrap_round(tmp_path):
     rows = [{"t": datetime(9999, 12, 31)}, {"t": datetime(1, 1, 1, 2, 3, 4, 5)}]
     options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
