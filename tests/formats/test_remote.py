@@ -68,6 +68,14 @@ def test_output_reads_back_in_splits(root, format):
     assert len(values(f"{root}/out", format, split_size="200Ki")) == len(pairs)
 
 
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+def test_parts_are_widened_in_place(root, format):
+    tasks = [[("a", {"x": "1"})], [("b", {"y": "2"})]], [[("c", {"z": "3"})]]
+    rows = values(write(f"{root}/out", format, *tasks), format)
+    assert [list(row) for row in rows] == [["key", "x", "y", "z"]] * 3
+    assert ["".join(filter(None, row.values())) for row in rows] == ["a1", "b2", "c3"]
+
+
 def test_overwrite_replaces_everything_and_only_when_asked(root):
     write(f"{root}/out", "text", [[("old", 1)]], [[("old", 2)]])
     with pytest.raises(InputError, match="--overwrite"):
