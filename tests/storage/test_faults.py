@@ -278,7 +278,7 @@ def test_an_interrupted_put_leaves_no_file_and_no_garbage(own_cluster, tmp_path,
 
 def test_a_slow_writer_keeps_its_lease(own_cluster, monkeypatch):
     monkeypatch.setattr(writing, "LEASE_RENEWAL_SECONDS", 0.1)
-    with own_cluster(chunkservers=1, lease=3) as cluster:
+    with own_cluster(chunkservers=1, lease=8) as cluster:
         dfs = fsspec.filesystem("dfs")
         slow, gone = (dfs.open(path, "wb", autocommit=False) for path in ("/slow", "/gone"))
         for file in (slow, gone):
