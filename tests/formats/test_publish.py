@@ -30,7 +30,7 @@ def crash_at(monkeypatch, step):
 
         return change
 
-    for name in ("rename", "write_empty", "remove_folder", "remove_files", "copy_file"):
+    for name in ("rename", "place_files", "write_empty", "remove_folder", "remove_files", "copy_file"):
         monkeypatch.setattr(storage, name, crashing(getattr(storage, name)))
 
 

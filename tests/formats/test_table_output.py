@@ -4,6 +4,7 @@ import random
 import resource
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from pathlib import Path
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -180,7 +181,7 @@ def test_a_partitioned_parquet_folder_opens_in_other_tools_and_keeps_its_types_i
 
 def test_many_partitions_need_few_open_files(tmp_path):
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (200, limits[1]))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (len(list(Path("/dev/fd").iterdir())) + 100, limits[1]))
     try:
         out = write(
             tmp_path / "out", "text", [[(n, turn) for n in range(400)] for turn in "ab"], partition_by="key"

@@ -79,8 +79,8 @@ def _publish_by_renaming(job: JobContext, parts: Sequence[Part]) -> None:
     assembled = f"{staging}/output"
     in_place = storage.sizes_under(assembled)
     if SUCCESS not in in_place:
-        for part in _conformed(job, parts, done=set(in_place)):
-            storage.rename(part.path, f"{assembled}/{part.name}")
+        final = _conformed(job, parts, done=set(in_place))
+        storage.place_files([(part.path, f"{assembled}/{part.name}") for part in final])
         storage.write_empty(f"{assembled}/{SUCCESS}")
     # A try that wakes after its job has ended finds staging gone. Names may also clash by case.
     if storage.sizes_under(assembled).keys() != {SUCCESS, *(part.name for part in parts)}:

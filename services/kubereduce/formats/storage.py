@@ -140,6 +140,15 @@ def rename(source: str, target: str, overwrite: bool = False) -> None:
     system.replace(source, inner, overwrite)
 
 
+def place_files(pairs: Sequence[tuple[str, str]]) -> None:
+    """Each source at its target, with no byte moved. On the DFS the sources stay, as copies go in batches."""
+    if pairs and is_dfs(pairs[0][0]):
+        filesystem(pairs[0][0])[0].snapshot(pairs)
+        return
+    for source, target in pairs:
+        rename(source, target)
+
+
 def remove_files(paths: list[str]) -> None:
     """Of one file system."""
     for path in paths:
