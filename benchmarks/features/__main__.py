@@ -30,7 +30,7 @@ ON_CLUSTER += ["style/total-order", "style/batch-parquet", "style/streaming", "g
 
 @click.command(help=__doc__, context_settings={"show_default": True})
 @click.argument("rows", nargs=-1)
-@click.option("--megabytes", default=64, help="Of the large input.")
+@click.option("--megabytes", default=48, help="Of the large input.")
 @click.option("--size", type=click.Choice(["small", "large"]), help="Only this input.")
 @click.option("--through", type=click.Choice(list(LOCAL)), multiple=True, help="Jobs by only this interface.")
 @click.option("--cpu", is_flag=True, help="Count CPU time, which says something on a busy machine.")

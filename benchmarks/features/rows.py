@@ -42,7 +42,6 @@ ROWS = {
     "key/bytes": _reading("bytes", "text", "bytes"),
     **{f"key/{kind}": Row(kind) for kind in ("int", "float", "date", "datetime", "tuple", "mixed")},
     **{f"style/{style}": Row(style) for style in ("sum", "combiner", "stream", "steps", "map-only")},
-    **{f"style/{style}": Row(style, peers=GROUPING) for style in ("plain", "sorted-values", "total-order")},
     **{
         f"style/batch-{format}": Row("batch", format, {"format": format}, COLUMNAR)
         for format in ("text", "csv", "jsonl", "parquet")
@@ -52,4 +51,6 @@ ROWS = {
     "style/mrjob": Row(
         HERE / "mrjob_jobs.py", "sample", {"args": ["--workload", "wordcount"]}, peers=("mrjob-local",)
     ),
+    # Last, because Spark's idle workers end a minute later and take their CPU time out of the count.
+    **{f"style/{style}": Row(style, peers=GROUPING) for style in ("plain", "sorted-values", "total-order")},
 }
