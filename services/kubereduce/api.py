@@ -22,10 +22,7 @@ from kubereduce.spec import JobSpec, OutputFormat
 class Result:
     """A finished job. Iterating reads its pairs from `output`, as often as you like."""
 
-    def __init__(
-        self, summary: Summary, output: str, output_format: OutputFormat, spec: JobSpec | None = None
-    ) -> None:
-        """With `spec`, the job's file is loaded if the pairs hold objects of its own classes."""
+    def __init__(self, summary: Summary, output: str, output_format: OutputFormat, spec: JobSpec) -> None:
         self.summary = summary
         self.counters = summary.counters
         self.output = output
@@ -33,6 +30,15 @@ class Result:
         self._spec = spec
 
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
+        of_commands = self._format == "text" and self._spec.code.streaming  # which know only strings
+        if self._format in ("text", "csv") and not of_commands:
+            raise TypeError(
+                f"The pairs in {self.output} cannot be read back, because {self._format} output does not "
+                'keep their types. Run with output_format="pairs" or with no output, or read the files.'
+            )
+        return self._pairs()
+
+    def _pairs(self) -> Iterator[tuple[Any, Any]]:
         from kubereduce.formats.pairs import UnknownClass
         from kubereduce.formats.results import read_pairs
 
@@ -42,9 +48,7 @@ class Result:
             for pair in read_pairs(self.output, self._format):
                 given += 1
                 yield pair
-        except UnknownClass:
-            if self._spec is None:
-                raise
+        except UnknownClass:  # the pairs may hold objects of the job's own classes
             from kubereduce.jobs.loading import load_job
 
             load_job(self._spec)

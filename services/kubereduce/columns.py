@@ -7,9 +7,10 @@ function made may have any Arrow type, and reads back as Arrow reads it.
 
 import pickle
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
+from itertools import chain, islice
 from operator import itemgetter
 from types import NoneType
 from typing import Any, TypeAlias
@@ -24,6 +25,7 @@ Column: TypeAlias = pa.Array
 PICKLED = pa.struct([("kubereduce.pickle", pa.large_binary())])
 _TUPLE_FIELD = "kubereduce.item.{}"
 _TICKS = {"D": timedelta(1), "s": timedelta(0, 1), "ms": timedelta(0, 0, 1000), "us": timedelta(0, 0, 1)}
+_OBJECTS_AT_ONCE = 8192  # as Python objects, a whole column would take many times its memory
 _ARROW_TYPES = {
     str: pa.large_string(),
     bytes: pa.large_binary(),
@@ -45,7 +47,7 @@ def from_python(values: Sequence[Any], known_type: type | None = None) -> Column
     if types == {int}:
         with suppress(struct.error):  # past 64 bits
             packed = struct.pack(f"{len(values)}q", *values)  # three times as fast as Arrow's conversion
-            return pa.Array.from_buffers(pa.int64(), len(values), [None, pa.py_buffer(packed)])
+            return pa.array(np.frombuffer(packed, np.int64))
     types.discard(NoneType)
     if not types:
         return pa.nulls(len(values))
@@ -57,6 +59,12 @@ def from_python(values: Sequence[Any], known_type: type | None = None) -> Column
         except (OverflowError, UnicodeEncodeError):  # past 64 bits, or a lone surrogate
             pass
     return from_pickles(list(map(pickle.dumps, values)))
+
+
+def from_iterable(values: Iterable[Any]) -> Column:
+    """There must be one value or more."""
+    values = iter(values)
+    return concat(list(map(from_python, iter(lambda: list(islice(values, _OBJECTS_AT_ONCE)), []))))
 
 
 def transposed(rows: Sequence[tuple[Any, ...]]) -> list[list[Any]]:
@@ -94,6 +102,15 @@ def to_python(column: Column) -> list[Any]:
     if holds_tuples(column):
         return list(zip(*map(to_python, column.flatten()), strict=True))
     return listed(column)
+
+
+def pieces(column: Column) -> Iterator[Column]:
+    """Slices that are small enough to turn into Python objects."""
+    return (column[start : start + _OBJECTS_AT_ONCE] for start in range(0, len(column), _OBJECTS_AT_ONCE))
+
+
+def objects(column: Column) -> Iterator[Any]:
+    return chain.from_iterable(map(to_python, pieces(column)))
 
 
 def listed(column: Column, **options: Any) -> list[Any]:
@@ -138,4 +155,12 @@ def concat(columns: Sequence[Column]) -> Column:
     types.discard(pa.null())
     if len(types) == 1 and not pa.types.is_struct(kind := types.pop()):
         return pa.concat_arrays([column.cast(kind) for column in columns])
-    return from_python([value for column in columns for value in to_python(column)])
+    if all(map(holds_tuples, columns)) and len({column.type.num_fields for column in columns}) == 1:
+        return tuples(
+            [concat(items) for items in zip(*(column.flatten() for column in columns), strict=True)]
+        )
+    return pa.concat_arrays([_pickled(piece) for column in columns for piece in pieces(column)])
+
+
+def _pickled(column: Column) -> Column:
+    return column if column.type == PICKLED else from_pickles(list(map(pickle.dumps, to_python(column))))

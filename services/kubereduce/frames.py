@@ -10,7 +10,7 @@ import pyarrow as pa
 from kubereduce.columns import Column
 from kubereduce.errors import KubereduceError
 
-HEADER = struct.Struct("<QI4x")  # the body's length and CRC32C
+HEADER = struct.Struct("<QII")  # the body's length, and a CRC32C each of that length and of the body
 
 
 class DamagedFrame(KubereduceError):
@@ -31,14 +31,21 @@ def encode_frame(columns: Sequence[Column]) -> tuple[bytes, pa.Buffer]:
     with pa.ipc.new_stream(sink, batch.schema) as writer:
         writer.write_batch(batch)
     body = sink.getvalue()
-    return HEADER.pack(len(body), google_crc32c.value(body)), body
+    return HEADER.pack(len(body), _checksum_of(len(body)), google_crc32c.value(body)), body
+
+
+def _checksum_of(length: int) -> int:
+    checksum: int = google_crc32c.value(length.to_bytes(8))
+    return checksum
 
 
 def read_frame(file: IO[bytes]) -> list[Column]:
     header = file.read(HEADER.size)
     if len(header) < HEADER.size:
         raise DamagedFrame("the file is cut short")
-    length, checksum = HEADER.unpack(header)
+    length, length_checksum, checksum = HEADER.unpack(header)
+    if length_checksum != _checksum_of(length):
+        raise DamagedFrame("the file is damaged")
     body = file.read(length)
     if len(body) < length or google_crc32c.value(body) != checksum:
         raise DamagedFrame("the file is cut short or damaged")

@@ -36,6 +36,7 @@ KEYS = [
     lambda rng: f"{rng.randrange(10**6):x}",
     lambda rng: rng.choice(["hot", "hot", "hot", text(rng)]),
     lambda rng: rng.randrange(-50, 50),
+    lambda rng: rng.choice([None, "a", "b"]),
     lambda rng: rng.choice([-(2**63), 2**63 - 1, 2**60 + rng.randrange(300), None]),
     lambda rng: rng.choice(NUMBERS),
     lambda rng: rng.choice([None, datetime.min, datetime(1969, 12, 31, 23, rng.randrange(60), 0, 1)]),
@@ -43,6 +44,7 @@ KEYS = [
     lambda rng: rng.choice([Point, lambda x, y: (x, y)])(rng.randrange(3), rng.randrange(3) / 2),
 ]
 NUMERIC_VALUES = [
+    lambda rng: 1,
     lambda rng: rng.randrange(-9, 10),
     lambda rng: rng.randrange(400) / 4,
     lambda rng: rng.choice([rng.randrange(9), rng.randrange(9) + 0.5]),
@@ -52,6 +54,7 @@ VALUES = [
     text,
     any_key,
     lambda rng: {"n": [rng.randrange(9)], "d": Decimal(rng.randrange(9))},
+    lambda rng: (rng.choice([1, 1, 1, 0.5]), text(rng)),
     lambda rng: rng.choice([None, 1, True, 1.0, "1", [1], {1}]),
 ]
 

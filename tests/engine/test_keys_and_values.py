@@ -2,6 +2,7 @@ import math
 from datetime import date, datetime
 from decimal import Decimal
 
+import numpy as np
 import pytest
 
 from kubereduce import JobFailed
@@ -46,6 +47,12 @@ def test_keys_meet_across_processes_with_different_hash_seeds(job):
     options = {"debug": False, "workers": 2, "env": {"PYTHONHASHSEED": "random"}}
     result = job(source + "\nreducer = Sum", text, split_size=2, reducers=5, **options)
     assert sorted(result, key=repr) == [("a", 2), ((None, 1), 2), (None, 2)]
+
+
+def test_none_among_strings_can_be_a_reducers_hottest_key(job):
+    source, text = one_a_line("['a', None, None]", "thing, 1")
+    result = job(source + "\nreducer = lambda key, ones: [(key, sum(ones))]", text)
+    assert list(result) == [("a", 1), (None, 2)]
 
 
 def test_each_key_and_value_comes_back_with_its_type(job):
@@ -102,6 +109,8 @@ def test_a_value_of_the_jobs_own_class_crosses_processes(job):
         ("Sum", "[np.uint8(200)] * 2", 400),
         ("Sum", "[1, 0.5]", 1.5),
         ("Sum", "[decimal.Decimal('0.1')] * 3", Decimal("0.3")),
+        ("Sum", "[decimal.Decimal(10**30), 1, decimal.Decimal(-(10**30))]", Decimal(1)),
+        ("Sum", "[np.timedelta64(1, 'ns')] * 2", np.timedelta64(2, "ns")),
         ("Mean", "[2**62 + 1] * 3", float(2**62)),
         ("Mean", "[1, 2]", 1.5),
         ("Min", "['b', 'a']", "a"),
@@ -141,10 +150,12 @@ def test_a_sum_of_numpy_arrays_does_not_wrap_round(job, kind, number):
     "mapper",
     [
         "lambda offset, line: [(np.datetime64(1, 'ns'), 1)]",
+        "lambda offset, line: [(np.datetime64(1, 'ps'), 1)]",
+        "lambda offset, line: [(np.datetime64('10000-01-01'), 1)]",
         "lambda offset, line: [(pd.Timestamp(1), 1)]",
         "batch(lambda table: (np.array([1], 'datetime64[ns]'), [1]))",
     ],
 )
-def test_a_time_with_nanoseconds_is_no_key(job, mapper):
+def test_a_time_that_no_datetime_can_hold_is_no_key(job, mapper):
     with pytest.raises(JobFailed, match="timestamp with nanoseconds"):
         job(f"import numpy as np, pandas as pd\nmapper = {mapper}")

@@ -23,6 +23,8 @@ def measured(tmp_path):
         done = subprocess.run(
             [sys.executable, "-c", peak, *command, "--reducers", "1", *options],
             cwd=tmp_path,
+            # Arrow's allocator gives memory back by the clock. Never is the worst case, at any speed.
+            env={**os.environ, "MIMALLOC_PURGE_DELAY": "-1"},
             stdout=subprocess.PIPE,
             check=True,
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (descriptors, descriptors)),
@@ -97,4 +99,32 @@ def test_long_tuple_keys_are_sorted_inside_the_limit(measured):
     """
     lines, mebibytes = measured(source, 1, "--memory", f"{MEMORY_MIB}Mi")
     assert lines == ["in place\t150000"]
+    assert mebibytes < MEMORY_MIB
+
+
+def test_keys_and_values_of_mixed_types_are_summed_inside_the_limit(measured):
+    source = """
+        from kubereduce import Sum
+        def mapper(offset, line):
+            yield from ((i, 1) for i in range(410_000))
+            yield from (((0, "a"), 0.5), (0, 0.5))
+        reducer = Sum
+    """
+    lines, mebibytes = measured(source, 1, "--memory", f"{MEMORY_MIB}Mi")
+    assert (len(lines), lines[:2], lines[-1]) == (410_001, ["0\t1.5", "1\t1"], '[0, "a"]\t0.5')
+    assert mebibytes < MEMORY_MIB
+
+
+def test_the_values_of_a_long_hot_key_are_sorted_inside_the_limit(measured):
+    source = """
+        HOT = "h" * 4000
+        def mapper(offset, line):
+            yield from ((f"{i:04}", i) for i in range(3000))
+            yield from ((HOT, -i) for i in range(30_000))
+        def reducer(key, values):
+            yield key[:4], next(values)
+        sort_values = True
+    """
+    lines, mebibytes = measured(source, 1, "--memory", f"{MEMORY_MIB}Mi")
+    assert (len(lines), lines[-1]) == (3001, "hhhh\t-29999")
     assert mebibytes < MEMORY_MIB

@@ -1,6 +1,6 @@
 """What a @batch function gets from other steps, and what it may give back."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -106,3 +106,24 @@ def test_a_batch_function_may_keep_nothing(job, empty):
 def test_one_value_in_place_of_an_array_is_named(job, lone):
     with pytest.raises(JobFailed, match="array or a list, not a"):
         job(f"mapper = batch(lambda table: (table['line'], {lone}))")
+
+
+@pytest.mark.parametrize(
+    ("array", "expected"),
+    [
+        ("pc.run_end_encode(pa.array(['a', None]))", ["a", None]),
+        ("pa.DictionaryArray.from_arrays([0, None], VIEWS)", ["a", None]),
+        ("pa.StructArray.from_arrays([VIEWS], ['s'])", [{"s": "a"}, {"s": None}]),
+        ("pa.ListArray.from_arrays([0, 2, 2], VIEWS)", [["a", None], []]),
+        ("pa.FixedSizeListArray.from_arrays(VIEWS, 1)", [["a"], [None]]),
+        ("np.array([1000, 0], 'timedelta64[ns]')", [timedelta(microseconds=1), timedelta(0)]),
+    ],
+)
+def test_values_in_any_layout_go_through_the_shuffle(job, array, expected):
+    source = f"""
+        import numpy as np, pyarrow as pa, pyarrow.compute as pc
+        VIEWS = pa.array(["a", None], pa.string_view())
+        mapper = batch(lambda table: ([1, 0], {array}))
+        total_order = True
+    """
+    assert [value for _, value in job(source)] == expected[::-1]

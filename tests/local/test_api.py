@@ -52,8 +52,17 @@ def test_a_result_is_the_next_jobs_input(desk):
 
 def test_jobs_run_from_several_threads_at_once():
     with ThreadPoolExecutor() as pool:
-        results = pool.map(lambda name: run("job.py", "in.txt", Path(name), workers=1), ["one", "two"])
-    assert [list(result) for result in results] == [[("a", "2"), ("b", "1"), ("c", "1")]] * 2
+        results = pool.map(
+            lambda name: run("job.py", "in.txt", Path(name), workers=1, output_format="pairs"), ["one", "two"]
+        )
+    assert [list(result) for result in results] == [PAIRS] * 2
+
+
+@pytest.mark.parametrize("output_format", ["text", "csv"])
+def test_an_output_that_has_lost_its_types_is_not_read_back_as_strings(output_format):
+    result = run("job.py", "in.txt", "out", output_format=output_format, debug=True)
+    with pytest.raises(TypeError, match=r'does not keep their types.*output_format="pairs"'):
+        dict(result)
 
 
 def test_a_module_of_a_package_can_import_its_siblings(desk, monkeypatch):

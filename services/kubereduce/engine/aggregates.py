@@ -1,8 +1,10 @@
 """Sum, Min, Max, Count and Mean: each value becomes a partial result, and those merge in any order."""
 
-import math
-from collections.abc import Callable
-from itertools import pairwise
+import decimal
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import islice, repeat
+from operator import length_hint, truediv
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from kubereduce.columns import Column
 from kubereduce.engine.failures import CodeError
 from kubereduce.engine.grouping import Grouping
 from kubereduce.engine.groups import Groups
+from kubereduce.engine.keys import show_key
 from kubereduce.jobs.model import Aggregate, Count, Max, Mean, Min
 
 _EXACT_IN_FLOAT = 2**53
@@ -42,10 +45,8 @@ def finish(aggregate: Aggregate, partials: Groups) -> Groups:
     numbers = _as_numbers(totals)
     if numbers is not None and (numbers.dtype == np.float64 or _magnitude(numbers) <= _EXACT_IN_FLOAT):
         return Groups(partials.keys, pa.array(numbers / counts.to_numpy()))
-    means = [
-        total / count for total, count in zip(columns.to_python(totals), counts.to_pylist(), strict=True)
-    ]
-    return Groups(partials.keys, columns.from_python(means))
+    means = map(truediv, columns.objects(totals), columns.objects(counts))
+    return Groups(partials.keys, columns.from_iterable(means))
 
 
 def _totals_and_counts(partials: Column) -> list[Column]:
@@ -65,27 +66,31 @@ def _fold(aggregate: Aggregate, keys: Column, values: Column, grouping: Grouping
         with np.errstate(invalid="ignore", over="ignore"):
             np.add.at(totals, grouping.labels(), numbers)
         return pa.array(totals)
+    return _fold_objects(aggregate, keys, values, grouping)
+
+
+def _fold_objects(aggregate: Aggregate, keys: Column, values: Column, grouping: Grouping) -> Column:
     order, bounds = grouping.arrangement()
-    arranged, fold = values.take(order), _EXTREMES.get(aggregate, sum)
-    results: list[Any] = []
+    terms = len(values)
+    objects = (
+        _roomy(value, terms) if isinstance(value, _NUMPY_TYPES) else value
+        for value in columns.objects(values.take(order))
+    )
+    counts = iter(np.diff(bounds).tolist())
     try:
-        for piece in Groups(keys, arranged, bounds).cut(2**20, within_rows=False):
-            objects, edges = _unbounded(columns.to_python(piece.values)), piece.offsets.tolist()
-            results.extend(fold(objects[start:stop]) for start, stop in pairwise(edges))
+        with decimal.localcontext(prec=decimal.MAX_PREC):  # rounding would depend on the order of the sums
+            return columns.from_iterable(
+                map(_FOLDS.get(aggregate, sum), map(islice, repeat(objects), counts))
+            )
     except (TypeError, ValueError, ArithmeticError) as error:
-        [key] = columns.to_python(keys[len(results) : len(results) + 1])
-        raise CodeError(f"{aggregate.name} cannot take the values of the key {key!r}") from error
-    return columns.from_python(results)
-
-
-def _unbounded(values: list[Any]) -> list[Any]:
-    """NumPy's integers wrap round, where Python's numbers grow."""
-    return [_roomy(value, len(values)) if isinstance(value, _NUMPY_TYPES) else value for value in values]
+        key = show_key(keys, len(keys) - length_hint(counts) - 1)
+        raise CodeError(f"{aggregate.name} cannot take the values of the key {key}") from error
 
 
 def _roomy(value: Any, terms: int) -> Any:
+    """NumPy's integers wrap round, where Python's numbers grow."""
     if not isinstance(value, np.ndarray):
-        return value.item()
+        return value if isinstance(value, np.timedelta64) else value.item()
     if value.dtype.kind not in "biu" or not value.size:
         return value
     return value.astype(np.int64 if _magnitude(value) * terms < 2**63 else object, copy=False)
@@ -105,9 +110,8 @@ def _magnitude(integers: NDArray[np.int64]) -> int:
     return max(int(integers.max()), -int(integers.min()))
 
 
-def _extreme(choose: Callable[[list[Any]], Any]) -> Callable[[list[Any]], Any]:
-    """A NaN wins, as in NumPy. Python's own answer would depend on where it stood."""
-    return lambda values: next((v for v in values if isinstance(v, float) and math.isnan(v)), choose(values))
-
-
-_EXTREMES = {Min: _extreme(min), Max: _extreme(max)}
+# A NaN wins, as in NumPy. Python's own answer would depend on where it stood.
+_FOLDS: dict[Aggregate, Callable[[Iterable[Any]], Any]] = {
+    Min: partial(min, key=lambda value: (value == value, value)),
+    Max: partial(max, key=lambda value: (value != value, value)),
+}

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any, cast
 
 from kubereduce.engine.calls import Feed
-from kubereduce.engine.collect import IMMUTABLE, not_a_pair
+from kubereduce.engine.collect import IMMUTABLE
 from kubereduce.formats.interface import BadRecord, Block, InputError
 from kubereduce.jobs.model import Function
 
@@ -49,8 +49,7 @@ class BadRecords:
         return all_or_none
 
 
-def _captured(pair: Any) -> tuple[Any, Any]:
-    match pair:
-        case (key, value):
-            return key, value if type(value) in IMMUTABLE else pickle.loads(pickle.dumps(value))
-    raise not_a_pair(pair)
+def _captured(pair: Any) -> Any:
+    if type(pair) is tuple and pair and type(pair[-1]) in IMMUTABLE:
+        return pair
+    return pickle.loads(pickle.dumps(pair))

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from kubereduce.sizes import KIB, MIB
+from kubereduce.sizes import GIB, KIB, MIB
 
-_INTERPRETER_BYTES = 96 * MIB  # Python with Arrow and NumPy loaded
+_INTERPRETER_BYTES = 112 * MIB  # Python with Arrow and NumPy loaded, and the job's records as objects
 _COPIES = 5  # the buffer, its joined copy, a hash table, the result, and what the allocator keeps
 
 
@@ -15,7 +15,8 @@ class Budget:
     @property
     def buffer_bytes(self) -> int:
         """Pairs that are grouped at once."""
-        return max((self.memory_bytes - _INTERPRETER_BYTES) // _COPIES, self.memory_bytes // 32, KIB)
+        share = max((self.memory_bytes - _INTERPRETER_BYTES) // _COPIES, self.memory_bytes // 32, KIB)
+        return min(share, GIB)  # row numbers, and the offsets of some Arrow types, have 31 bits
 
     @property
     def table_bytes(self) -> int:

@@ -9,10 +9,11 @@ from typing import Any, Protocol
 
 import pyarrow as pa
 
-from kubereduce.engine.collect import Collector, from_arrays
+from kubereduce.engine.collect import Collector
 from kubereduce.engine.failures import CodeError
 from kubereduce.engine.groups import Groups
 from kubereduce.engine.keys import BadKey
+from kubereduce.engine.returned import from_arrays
 from kubereduce.jobs.model import CommandFailed, Function, InvalidJob, Style, style_of
 from kubereduce.tasks import Stats
 

@@ -1,4 +1,4 @@
-"""What a job's function gives back, turned into columns. The one loop that runs for every pair is here."""
+"""The pairs that a function yields, as columns. The one loop that runs for every pair is here."""
 
 import pickle
 import reprlib
@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime
 from itertools import islice
-from types import ModuleType, NoneType
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,8 @@ _OFTEN_REPEATED = (int, float, bool, NoneType)
 _NO_VALUE = object()
 _PICKLED = object()  # stands among the values for the next of the pickles
 _FIRST_PAIRS, _MAX_PAIRS = 16, 8192
-_PAIRS_A_GLANCE, _OVERSHOOT = 512, 32
+_FEW_ITEMS = 8  # each item of a tuple becomes a column
+_PAIRS_A_GLANCE, _OVERSHOOT = 512, 8
 
 
 class Collector:
@@ -45,7 +46,7 @@ class Collector:
         values: list[Any] = []  # one for each run of pairs that have the very same value
         run_starts: list[int] = []
         pickles: list[bytes] = []
-        usual_type, type_of, dumps, size_of = self._usual_type, type, pickle.dumps, sys.getsizeof
+        usual_type, type_of, dumps = self._usual_type, type, pickle.dumps
         may_repeat, repeated = usual_type in _OFTEN_REPEATED, _NO_VALUE
         while len(keys) < self._limit:
             due = min(len(keys) + _PAIRS_A_GLANCE, self._limit)
@@ -58,9 +59,14 @@ class Collector:
                     if type_of(pair) is not tuple and not isinstance(pair, tuple | list):
                         raise not_a_pair(pair)  # such as a string of two letters
                     run_starts.append(len(keys))
-                    if type_of(value) is usual_type:
+                    if (kind := type_of(value)) is usual_type:
                         values.append(value)
                         repeated = value if may_repeat else _NO_VALUE
+                    elif kind in IMMUTABLE or (
+                        kind is tuple and len(value) <= _FEW_ITEMS and IMMUTABLE.issuperset(map(type, value))
+                    ):
+                        values.append(value)
+                        usual_type, repeated = None, _NO_VALUE
                     else:  # it may be mutable, so capture it now
                         pickles.append(dumps(value, 5))
                         values.append(_PICKLED)
@@ -69,93 +75,36 @@ class Collector:
             if len(keys) < due:
                 break
             # The limit comes from earlier pairs, and these may be far larger.
-            last_bytes = size_of(key) + size_of(pickles[-1] if values[-1] is _PICKLED else value)
+            last_bytes = _size_of(key) + _size_of(pickles[-1] if values[-1] is _PICKLED else value)
             if last_bytes * len(keys) > _OVERSHOOT * self._batch_bytes:
                 break
         if not keys:
             return None
         self._usual_type = type(value) if type(value) in IMMUTABLE else None
-        column = self._column(values, pickles, usual_type)
-        if len(column) < len(keys):
-            column = column.take(np.repeat(np.arange(len(column)), np.diff([*run_starts, len(keys)])))
-        return Groups(key_rule.from_python(keys), column)
+        column = _with_pickles(values, pickles) if pickles else columns.from_python(values, usual_type)
+        return Groups(key_rule.from_python(keys), _repeated(column, run_starts, len(keys)))
 
-    def _column(self, values: list[Any], pickles: list[bytes], usual_type: type | None) -> Column:
-        if not pickles:
-            return columns.from_python(values, usual_type)
-        if len(pickles) == len(values) and self._usual_type is None:
-            return columns.from_pickles(pickles)
-        restored = map(pickle.loads, pickles)
-        return columns.from_python([next(restored) if value is _PICKLED else value for value in values])
+
+def _size_of(thing: Any) -> int:
+    return sum(map(_size_of, thing)) if isinstance(thing, tuple) else sys.getsizeof(thing)
+
+
+def _with_pickles(values: list[Any], pickles: list[bytes]) -> Column:
+    captured = iter(pickles)
+    if len(pickles) < len(values):
+        pickles = [next(captured) if value is _PICKLED else pickle.dumps(value) for value in values]
+    return columns.from_pickles(pickles)
+
+
+def _repeated(values: Column, run_starts: list[int], count: int) -> Column:
+    if len(values) == count:
+        return values
+    if len(values) == 1:
+        return pa.repeat(values[0], count)
+    return values.take(np.repeat(np.arange(len(values)), np.diff([*run_starts, count])))
 
 
 def not_a_pair(thing: object) -> TypeError:
     return TypeError(
         f"expected a (key, value) pair, but got the {type(thing).__name__} {reprlib.repr(thing)}"
     )
-
-
-def from_arrays(result: Any) -> Groups | None:
-    """What a `@batch` function returned."""
-    match result:
-        case None:
-            return None
-        case (keys, values):
-            keys, values = _arrow_or_list(keys), _arrow_or_list(values)
-        case _:
-            raise TypeError(f"expected two arrays, (keys, values), but got a {type(result).__name__}")
-    if len(keys) != len(values):
-        raise ValueError(f"got {len(keys)} keys but {len(values)} values")
-    if not len(keys):
-        return None
-    return Groups(
-        key_rule.from_python(keys) if isinstance(keys, list) else key_rule.from_arrow(keys),
-        columns.from_python(values) if isinstance(values, list) else values,
-    )
-
-
-def _arrow_or_list(array: Any) -> Any:
-    if hasattr(array, "to_arrow"):  # Polars
-        array = array.to_arrow()
-    elif pandas := sys.modules.get("pandas"):
-        array = _from_pandas(array, pandas)
-    if isinstance(array, pa.Table | pa.RecordBatch):
-        array = array.to_struct_array() if len(array) else []
-    if isinstance(array, pa.ChunkedArray):
-        chunks = [_widened(chunk) for chunk in array.chunks] or [pa.nulls(0)]
-        return chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
-    if isinstance(array, pa.Array):
-        return _widened(array)
-    if isinstance(array, list | tuple | range):
-        if any(issubclass(kind, pa.Scalar) for kind in set(map(type, array))):  # such as `pc.sum` gives
-            return [item.as_py() if isinstance(item, pa.Scalar) else item for item in array]
-        return list(array)
-    if not hasattr(array, "__array__") or isinstance(array, np.generic):
-        raise TypeError(
-            f"expected an Arrow, NumPy, pandas or Polars array or a list, not a {type(array).__name__}"
-        )
-    copy = np.array(array, subok=True)  # the function may use its array again
-    return _widened(pa.array(copy)) if copy.ndim == 1 and copy.dtype.kind in "biufM" else copy.tolist()
-
-
-def _from_pandas(array: Any, pandas: ModuleType) -> Any:
-    """Through NumPy, a missing value or another column would turn integers into floats."""
-    if isinstance(array, pandas.DataFrame):
-        return pa.Table.from_pandas(array.copy(), preserve_index=False, nthreads=1)
-    if isinstance(getattr(array, "dtype", None), pandas.api.extensions.ExtensionDtype):
-        inner = getattr(array, "array", array)
-        if hasattr(inner, "__arrow_array__"):
-            return pa.array(inner.copy())
-        return [None if missing else value for value, missing in zip(inner, inner.isna(), strict=True)]
-    return array
-
-
-def _widened(array: Column) -> Column:
-    """One type for all strings, with no limit of 2 GiB."""
-    if pa.types.is_dictionary(array.type):
-        array = array.dictionary_decode()
-    if array.type in (pa.string(), pa.string_view()):
-        return array.cast(pa.large_string())
-    if array.type in (pa.binary(), pa.binary_view()):
-        return array.cast(pa.large_binary())
-    return array

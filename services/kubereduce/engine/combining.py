@@ -1,6 +1,6 @@
 """Shrinking map output before it is sent."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 from kubereduce.engine import aggregates, grouping, keys, sorted_values
 from kubereduce.engine.budget import Budget
 from kubereduce.engine.calls import Call, Feed
-from kubereduce.engine.collect import not_a_pair
-from kubereduce.engine.groups import Groups, concat
-from kubereduce.engine.reducing import feed_of, show_key
+from kubereduce.engine.groups import Groups, concat, gathered
+from kubereduce.engine.keys import show_key
+from kubereduce.engine.reducing import feed_of
 from kubereduce.jobs.model import Aggregate, Function, InvalidJob, Step
 
 _WORTH_GROUPING = 2.5  # rows a key
@@ -30,24 +30,29 @@ class Combiner:
         name = name_of("combiner")
         self._call = Call(combiner, name, budget.objects_bytes, _keeping_key) if callable(combiner) else None
 
-    def __call__(self, pairs: Groups) -> Groups | None:
+    def __call__(self, pairs: Iterable[Groups]) -> Iterator[Groups]:
+        """A buffer at a time."""
+        ranks = self._call and self._step.sort_values  # which are more copies of the pairs
+        return filter(
+            None, map(self._shrink, gathered(pairs, self._budget.buffer_bytes // (4 if ranks else 1)))
+        )
+
+    def _shrink(self, pairs: Groups) -> Groups | None:
         """With no combiner, a key that repeats is at least sent only once."""
         if self._final:
             pairs = aggregates.begin(self._final, pairs)
-        codes = keys.encode(pairs.keys)
         small = len(pairs) <= _ALWAYS_COMBINED_KEYS
-        if not (self._call and small) and grouping.rows_a_key(codes) < _WORTH_GROUPING:
+        if not (self._call and small) and grouping.rows_a_key(pairs.keys) < _WORTH_GROUPING:
             return pairs
-        if self._aggregate:
-            return aggregates.merge(self._aggregate, pairs, grouping.unordered(codes))
-        if not self._call:
-            return grouping.unordered(codes).gather(pairs)
-        if self._step.sort_values:  # the reducer's own function may be the combiner, and count on the order
+        if self._call and self._step.sort_values:  # the reducer may be the combiner, and count on the order
             name = self._name_of("sort_values")
             ranked = concat(list(sorted_values.with_ranks([pairs], self._step, name, self._budget)))
             return self._combine(self._call, sorted_values.without_ranks(grouping.sort(ranked)))
-        group = grouping.ordered if self._call.style else grouping.unordered
-        return self._combine(self._call, group(codes).gather(pairs))
+        group = grouping.ordered if self._call and self._call.style else grouping.unordered
+        found = group(keys.encode(pairs.keys))
+        if self._aggregate:
+            return aggregates.merge(self._aggregate, pairs, found)
+        return self._combine(self._call, found.gather(pairs)) if self._call else found.gather(pairs)
 
     def _combine(self, call: Call, groups: Groups) -> Groups | None:
         results: list[Groups] = []
@@ -68,13 +73,9 @@ class Combiner:
 def _keeping_key(combiner: Function, _: Feed) -> Function:
     def checked(key: Any, values: Iterator[Any]) -> Iterator[Any]:
         for pair in combiner(key, values):
-            match pair:
-                case (other, _):
-                    if other is not key and not _same_key(other, key):
-                        raise ValueError(f"{_KEEP_THE_KEY}, but for {key!r} it yielded {other!r}")
-                    yield pair
-                case _:
-                    raise not_a_pair(pair)
+            yield pair  # and so it is known to be a pair
+            if pair[0] is not key and not _same_key(pair[0], key):
+                raise ValueError(f"{_KEEP_THE_KEY}, but for {key!r} it yielded {pair[0]!r}")
 
     return checked
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kubereduce.columns import all_alike
+from kubereduce.columns import Column, all_alike
 from kubereduce.engine import hashing, keys, ordering
 from kubereduce.engine.groups import Groups
 from kubereduce.engine.keys import Codes
 from kubereduce.engine.words import Rows
+from kubereduce.formats.arrays import bounds_of
 
 _HASH_BEFORE_SORTING = 1.5  # rows a key, from which it pays to sort only the distinct keys
 
@@ -42,13 +43,11 @@ class Grouping:
         return order, self._bounds()
 
     def _bounds(self) -> Rows:
-        return np.append(0, np.cumsum(np.bincount(self.labels(), minlength=len(self))))
+        return bounds_of(np.bincount(self.labels(), minlength=len(self)))
 
     def gather(self, batch: Groups) -> Groups:
         """One row for each key, with all its values."""
-        if (
-            self._labels is not None and batch.bounds is None and all_alike(batch.values)
-        ):  # no need to move them
+        if self._labels is not None and batch.bounds is None and all_alike(batch.values):  # none need move
             return Groups(batch.keys.take(self.examples), batch.values, self._bounds())
         order, bounds = self.arrangement()
         values, offsets = batch.take_values(order)
@@ -79,12 +78,12 @@ def sort(batch: Groups) -> Groups:
     return ordered(keys.encode(batch.keys)).gather(batch)
 
 
-def rows_a_key(codes: Codes) -> float:
-    """An estimate from a sample. It steers effort and never the result."""
-    count = len(codes)
+def rows_a_key(column: Column) -> float:
+    """An estimate from a sample of keys, or of their codes. It steers effort and never the result."""
+    count = len(column)
     size = min(count, 8 * math.isqrt(count))
     sample = np.random.default_rng(0).choice(count, size, replace=False, shuffle=False)
-    seen = np.bincount(codes.take(np.sort(sample)).dictionary_encode().indices.to_numpy())
+    seen = np.bincount(keys.encode(column.take(np.sort(sample))).dictionary_encode().indices.to_numpy())
     # Keys that are rare in the whole show in the sample as chance meetings of two rows.
     meetings = int(np.count_nonzero(seen == 2))
     return max(size / len(seen), 1 + 2 * meetings * count / size**2)

@@ -6,10 +6,13 @@ from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kubereduce import columns
 from kubereduce.columns import Column
+from kubereduce.engine.keys import encode
 from kubereduce.engine.words import Rows
+from kubereduce.formats import arrays
 
 # Working memory besides the data: row numbers, codes and hash table entries, and the arrays' own objects.
 _KEY_BYTES, _VALUE_BYTES, _BATCH_BYTES = 24, 8, 512
@@ -35,9 +38,6 @@ class Groups:
         data: int = self.keys.nbytes + self.values.nbytes
         return data + len(self) * _KEY_BYTES + len(self.values) * _VALUE_BYTES
 
-    def lists(self) -> pa.LargeListArray:
-        return pa.LargeListArray.from_arrays(self.offsets, self.values)
-
     def rows(self, start: int, stop: int) -> "Groups":
         if self.bounds is None:
             return Groups(self.keys[start:stop], self.values[start:stop])
@@ -51,11 +51,14 @@ class Groups:
         """No row may be asked for twice."""
         if self.bounds is None:
             return self.values.take(rows), None
+        starts = self.bounds.take(rows)
+        counts = self.bounds[1:].take(rows) - starts
+        bounds = arrays.bounds_of(counts)
         if columns.all_alike(self.values):
-            bounds = np.append(0, np.cumsum(np.diff(self.bounds)[rows]))
             return self.values[: bounds[-1]], bounds
-        lists = self.lists().take(rows)
-        return lists.values, lists.offsets.to_numpy()
+        places = np.repeat(starts - bounds[:-1], counts)  # faster than Arrow's `take` of lists
+        places += np.arange(len(places))
+        return self.values.take(places), bounds
 
     def pairs(self, limit_bytes: int) -> Iterator["Groups"]:
         """One row for each value, in pieces whose repeated keys take about this size at most."""
@@ -63,15 +66,16 @@ class Groups:
             yield Groups(self.keys, self.values)
             return
         rows = np.repeat(np.arange(len(self)), np.diff(self.offsets))
-        count = max(1, limit_bytes * len(self) // max(1, self.keys.nbytes))
-        for start in range(0, len(rows), count):
-            yield Groups(self.keys.take(rows[start : start + count]), self.values[start : start + count])
+        sizes = pc.binary_length(encode(self.keys)).to_numpy() + _KEY_BYTES
+        pieces = np.cumsum(sizes[rows]) // limit_bytes
+        for start, stop in pairwise([0, *(np.flatnonzero(np.diff(pieces)) + 1).tolist(), len(rows)]):
+            yield Groups(self.keys.take(rows[start:stop]), self.values[start:stop])
 
-    def cut(self, limit_bytes: int, *, within_rows: bool = True) -> Iterator["Groups"]:
+    def cut(self, limit_bytes: int) -> Iterator["Groups"]:
         """Consecutive pieces of about this size at most."""
         count = len(self.values)
         size = self.memory_bytes
-        if size <= limit_bytes * 1.5 or (count if within_rows else len(self)) == 1:
+        if size <= limit_bytes * 1.5 or count == 1:
             yield self
             return
         pieces = min(-(-size // limit_bytes), count if len(self) == 1 else len(self))
@@ -83,13 +87,13 @@ class Groups:
             return
         edges = (np.arange(pieces + 1) * len(self) // pieces).tolist()
         for start, stop in pairwise(edges):
-            yield from self.rows(start, stop).cut(limit_bytes, within_rows=within_rows)
+            yield from self.rows(start, stop).cut(limit_bytes)
 
     def to_frame(self) -> list[Column]:
         """A third column says that the second holds lists."""
         if self.bounds is None:
             return [self.keys, self.values]
-        return [self.keys, self.lists(), pa.nulls(len(self))]
+        return [self.keys, pa.LargeListArray.from_arrays(self.bounds, self.values), pa.nulls(len(self))]
 
     @staticmethod
     def from_frame(frame: Sequence[Column]) -> "Groups":
@@ -104,8 +108,14 @@ def concat(batches: Sequence[Groups]) -> Groups:
     values = columns.concat([batch.values for batch in batches])
     if len(values) == len(keys):
         return Groups(keys, values)
-    counts = np.concatenate([[0], *(np.diff(batch.offsets) for batch in batches)])
-    return Groups(keys, values, np.cumsum(counts))
+    counts = np.concatenate([np.diff(batch.offsets) for batch in batches])
+    return Groups(keys, values, arrays.bounds_of(counts))
+
+
+def working_bytes(batch: Groups) -> int:
+    """What it takes to group a batch. Only a string is its own code; other codes are more copies."""
+    codes_bytes = 0 if batch.keys.type == pa.large_string() else 3 * batch.keys.nbytes
+    return batch.memory_bytes + codes_bytes + _BATCH_BYTES
 
 
 class Buffer:
@@ -115,31 +125,35 @@ class Buffer:
         self._limit_bytes = limit_bytes
         self._batches: list[Groups] = []
         self._bytes = 0
+        self._mixed = False
 
     def __bool__(self) -> bool:
         return bool(self._batches)
 
-    @property
-    def full(self) -> bool:
-        return self._bytes >= self._limit_bytes
+    def has_room_for(self, batch: Groups) -> bool:
+        """Batches of unlike types grow when they are joined, since all their pairs are pickled."""
+        return self._bytes * (2 if self._mixes_with(batch) else 1) < self._limit_bytes
+
+    def _mixes_with(self, batch: Groups) -> bool:
+        first = self._batches[0] if self._batches else batch
+        return self._mixed or (first.keys.type, first.values.type) != (batch.keys.type, batch.values.type)
 
     def add(self, batch: Groups) -> None:
+        self._mixed = self._mixes_with(batch)
         self._batches.append(batch)
-        self._bytes += batch.memory_bytes + _BATCH_BYTES
-        if pa.types.is_struct(batch.keys.type):  # the codes of tuples and mixtures are more copies
-            self._bytes += 3 * batch.keys.nbytes
+        self._bytes += working_bytes(batch)
 
     def drain(self) -> Groups:
-        batches, self._batches, self._bytes = self._batches, [], 0
+        batches, self._batches, self._bytes, self._mixed = self._batches, [], 0, False
         return concat(batches)
 
 
 def gathered(batches: Iterable[Groups], limit_bytes: int) -> Iterator[Groups]:
-    """The same pairs in batches of at least this size, bar the last."""
+    """The same pairs in batches of about this size."""
     buffer = Buffer(limit_bytes)
     for batch in batches:
-        buffer.add(batch)
-        if buffer.full:
+        if not buffer.has_room_for(batch):
             yield buffer.drain()
+        buffer.add(batch)
     if buffer:
         yield buffer.drain()

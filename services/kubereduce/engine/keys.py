@@ -7,6 +7,7 @@ ends itself, so that a tuple's code is its items' codes in a row. Codes are neve
 """
 
 import math
+import reprlib
 import struct
 import sys
 from collections import defaultdict
@@ -14,7 +15,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from types import NoneType
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +24,7 @@ from numpy.typing import NDArray
 
 from kubereduce import columns
 from kubereduce.columns import PICKLED, Column
+from kubereduce.formats import arrays
 from kubereduce.jobs.model import InvalidJob
 
 Codes: TypeAlias = pa.LargeBinaryArray
@@ -37,9 +39,10 @@ _END, _ESCAPED_ZERO = b"\0", b"\0\xff"
 _NUMBER_CODE = np.dtype([("tag", "u1"), ("floor", ">u8"), ("rest", ">u2")])
 _LONG_REST = 0xFFFF
 
-_SHORT_KEY_CHARS = 16
 _KEY_TYPES = (NoneType, bool, int, float, str, bytes, datetime, date, tuple)
-_TOO_FINE = "timestamp with nanoseconds (round it)"
+_NO_DATETIME = "timestamp with nanoseconds (round it), or outside the years 1 to 9999"
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = _SHORT.maxother = _SHORT.maxlong = 120
 
 
 class BadKey(InvalidJob):
@@ -50,9 +53,16 @@ class BadKey(InvalidJob):
         )
 
 
+def show_key(keys: Column, row: int) -> str:
+    key = keys[row : row + 1]
+    if key.type == pa.large_string() and not key.null_count:  # a Streaming job's may hold any bytes
+        return _SHORT.repr(key.view(pa.large_binary())[0].as_py().decode(errors="surrogateescape"))
+    return _SHORT.repr(columns.to_python(key)[0])
+
+
 def from_python(keys: Sequence[Any]) -> Column:
-    with suppress(TypeError, UnicodeEncodeError):
-        if type(keys[0]) is str:
+    if type(keys[0]) is str:
+        with suppress(TypeError, ValueError):
             return _from_strings(keys)
     types = set(map(type, keys))
     if types == {tuple} and (items := columns.transposed(keys)):
@@ -63,16 +73,14 @@ def from_python(keys: Sequence[Any]) -> Column:
 
 
 def _from_strings(keys: Sequence[str]) -> Column:
-    """Raises unless all are strings: joining them is the cheapest proof, and most of the conversion too."""
-    joined = "\0".join(keys)
-    if len(joined) > _SHORT_KEY_CHARS * len(keys):
-        return pa.array(keys, pa.large_string())
-    text = f"\0{joined}\0".encode()
-    marks = np.flatnonzero(np.frombuffer(text, np.uint8) == 0)
-    if len(marks) > len(keys) + 1:  # a key holds a zero of its own
-        return pa.array(keys, pa.large_string())
-    buffers = [None, pa.py_buffer(marks - np.arange(len(marks))), pa.py_buffer("".join(keys).encode())]
-    return pa.Array.from_buffers(pa.large_string(), len(keys), buffers)
+    """Raises unless all are strings, with no zero in them. Joining them is the cheapest proof of that."""
+    marks = np.flatnonzero(np.frombuffer("\0".join(keys).encode(), np.uint8) == 0)
+    if len(marks) >= len(keys):
+        raise ValueError
+    data = "".join(keys).encode()
+    bounds = np.full(len(keys) + 1, len(data))
+    bounds[0], bounds[1:-1] = 0, marks - np.arange(len(keys) - 1)
+    return arrays.strings(data, bounds)
 
 
 def from_arrow(keys: Column) -> Column:
@@ -94,7 +102,7 @@ def from_arrow(keys: Column) -> Column:
         try:
             keys = keys.cast(pa.timestamp("us", kind.tz))
         except pa.ArrowInvalid:
-            raise BadKey(_TOO_FINE) from None
+            raise BadKey(_NO_DATETIME) from None
         if kind.tz is None:
             return keys
     return from_python(keys.to_pylist())
@@ -102,19 +110,26 @@ def from_arrow(keys: Column) -> Column:
 
 def _plain(key: Any) -> Any:
     """The key with NumPy and pandas scalars as Python values. Raises if it is no key."""
-    if isinstance(key, np.datetime64) and np.datetime_data(key.dtype)[0] == "ns":  # `item` would give an int
-        if not np.isnat(key) and key != key.astype("datetime64[us]"):
-            raise BadKey(_TOO_FINE)
-        key = key.astype("datetime64[us]").item()
+    if isinstance(key, np.datetime64):
+        key = _plain_time(key)
     elif isinstance(key, np.generic) and not isinstance(key, np.timedelta64):
         key = key.item()
     elif isinstance(key, datetime) and hasattr(key, "nanosecond") and key == key:  # pandas' Timestamp
         if key.nanosecond:
-            raise BadKey(_TOO_FINE)
+            raise BadKey(_NO_DATETIME)
         key = key.to_pydatetime()  # type: ignore[attr-defined]
     if _base_type(type(key)) is not tuple:
         return key
     return tuple.__new__(type(key), map(_plain, key))
+
+
+def _plain_time(time: np.datetime64) -> date | None:
+    """NumPy gives an integer for a time that Python has no type for."""
+    if isinstance(plain := time.item(), int):
+        rounded = time.astype("datetime64[us]")
+        if rounded != time or isinstance(plain := rounded.item(), int):
+            raise BadKey(_NO_DATETIME)
+    return cast(date | None, plain)
 
 
 def _base_type(kind: type) -> type:
@@ -134,7 +149,7 @@ def encode(keys: Column) -> Codes:
 def _encode(keys: Column, nested: bool) -> Codes:
     kind = keys.type
     if kind == PICKLED:
-        return _encode_mixture(columns.to_python(keys), nested)
+        return pa.concat_arrays([_encode_mixture(piece, nested) for piece in columns.pieces(keys)])
     if columns.holds_tuples(keys):
         return _join(_TUPLE, *(_encode(item, nested=True) for item in keys.flatten()), _END)
     if kind == pa.null():
@@ -151,8 +166,9 @@ def _encode(keys: Column, nested: bool) -> Codes:
     return pc.if_else(keys.is_null(), _binary(_NONE), codes) if keys.null_count else codes
 
 
-def _encode_mixture(keys: list[Any], nested: bool) -> Codes:
+def _encode_mixture(column: Column, nested: bool) -> Codes:
     """Sort the keys into kinds that are alike, encode each kind in bulk, and put the codes back in place."""
+    keys = columns.to_python(column)
     rows: defaultdict[tuple[type, int], list[int]] = defaultdict(list)
     for row, key in enumerate(keys):
         rows[type(key), len(key) if isinstance(key, tuple) else 0].append(row)
@@ -168,16 +184,15 @@ def _encode_alike(base: type, keys: list[Any], nested: bool) -> Codes:
         items = (_encode(columns.from_python(item), nested=True) for item in zip(*keys, strict=True))
         return _join(pa.repeat(_binary(_TUPLE), len(keys)), *items, _END)
     if base is str:
-        return _strings(
-            pa.array([key.encode(errors="surrogatepass") for key in keys], pa.large_binary()), nested
-        )
-    if base is int:
+        utf8 = pa.array([key.encode(errors="surrogatepass") for key in keys], pa.large_binary())
+        return _strings(utf8, nested)
+    if base is int and not -(2**63) <= min(keys) <= max(keys) < 2**63:
         return pa.array(list(map(_any_integer, keys)), pa.large_binary())
     if base is datetime:
         tags = [_NAIVE if key.utcoffset() is None else _AWARE for key in keys]
         moments = _numbers(np.array(list(map(_microseconds, keys)), np.int64))
         return _join(pa.array(tags, pa.large_binary()), moments)
-    return _encode(pa.array(keys, pa.large_binary() if base is bytes else None), nested)
+    return _encode(columns.from_python(keys, base), nested)
 
 
 def _microseconds(moment: datetime) -> int:
@@ -213,9 +228,7 @@ def _numbers(numbers: NDArray[Any]) -> Codes:
         floor ^ flip,
         rest ^ flip,
     )
-    offsets = np.arange(len(codes) + 1) * _NUMBER_CODE.itemsize
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(codes.view(np.uint8))]
-    return pa.Array.from_buffers(pa.large_binary(), len(codes), buffers)
+    return arrays.binaries(codes.view(np.uint8).data, np.arange(len(codes) + 1) * _NUMBER_CODE.itemsize)
 
 
 def _any_integer(number: int) -> bytes:

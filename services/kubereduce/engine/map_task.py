@@ -72,7 +72,7 @@ def _send(attempt: Attempt, task: MapTask, pairs: Iterable[Groups]) -> Done:
     index = []
     with mapoutput.output_path(attempt.workplace.folder, attempt.id).open("wb") as file:
         writer = RunWriter(file, budget.frame_bytes)
-        for batch in filter(None, map(combine, gathered(pairs, budget.buffer_bytes))):
+        for batch in combine(pairs):
             for partition, share in partitions.split(batch, step, task):
                 run = writer.write([share])
                 index.append((partition, run.offset, run.length))

@@ -1,6 +1,7 @@
 """A map attempt's file: its runs, then an index of which partition each belongs to."""
 
 import struct
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
@@ -9,7 +10,12 @@ from kubereduce.engine.workplace import OutputsLost, Run
 from kubereduce.tasks import MapOutput
 
 _ENTRY = struct.Struct("<QQQ")  # partition, offset, length
-_COUNT = struct.Struct("<Q")
+_TAIL = struct.Struct("<QQ")  # the index's length and checksum
+_SEED = b"index"  # so that zeros do not pass for an empty one
+
+
+class DamagedIndex(OSError):
+    pass
 
 
 def output_path(folder: Path, attempt: str) -> Path:
@@ -17,16 +23,25 @@ def output_path(folder: Path, attempt: str) -> Path:
 
 
 def write_index(file: IO[bytes], entries: Sequence[tuple[int, int, int]]) -> None:
-    file.write(b"".join(_ENTRY.pack(*entry) for entry in entries) + _COUNT.pack(len(entries)))
+    index = b"".join(_ENTRY.pack(*entry) for entry in entries)
+    file.write(index + _tail_of(index))
+
+
+def _tail_of(index: bytes) -> bytes:
+    return _TAIL.pack(len(index), zlib.crc32(_SEED + index))
 
 
 def runs_of(path: Path, partition: int) -> list[Run]:
     """One partition's runs, oldest first."""
     with path.open("rb") as file:
-        end = file.seek(-_COUNT.size, 2)
-        (count,) = _COUNT.unpack(file.read())
-        file.seek(end - count * _ENTRY.size)
-        entries = _ENTRY.iter_unpack(file.read(count * _ENTRY.size))
+        end = file.seek(max(0, file.seek(0, 2) - _TAIL.size))
+        tail = file.read()
+        length = min(int.from_bytes(tail[:8], "little"), end)
+        file.seek(end - length)
+        index = file.read(length)
+    if tail != _tail_of(index):
+        raise DamagedIndex(f"The index of {path} is damaged")
+    entries = _ENTRY.iter_unpack(index)
     return [Run(path, offset, length) for owner, offset, length in entries if owner == partition]
 
 
@@ -36,6 +51,6 @@ def local_runs(folder: Path, outputs: Sequence[MapOutput], partition: int) -> li
     for output in outputs:
         try:
             runs += runs_of(output_path(folder, output.attempt), partition)
-        except FileNotFoundError:
+        except (FileNotFoundError, DamagedIndex):
             raise OutputsLost([output]) from None
     return runs

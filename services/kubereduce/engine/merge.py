@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from kubereduce.engine import keys
 from kubereduce.engine.budget import Budget
-from kubereduce.engine.groups import Buffer, Groups, concat
+from kubereduce.engine.groups import Buffer, Groups, concat, working_bytes
 from kubereduce.engine.runs import RunWriter, read_run
 from kubereduce.engine.workplace import Run
 from kubereduce.tasks import Stats
@@ -20,9 +20,9 @@ def sort(
     """Reads all of `batches` at once. In what it returns, a batch's last key may go on in the next batch."""
     buffer, runs = Buffer(budget.buffer_bytes), []
     for batch in batches:
-        if buffer.full:
+        if not buffer.has_room_for(batch):
             arranged = arrange(buffer.drain())
-            if arranged.memory_bytes < budget.buffer_bytes // 4:
+            if working_bytes(arranged) < budget.buffer_bytes // 4:
                 buffer.add(arranged)
             else:
                 runs.append(spills.write([arranged]))

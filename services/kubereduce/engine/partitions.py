@@ -12,14 +12,13 @@ from kubereduce.columns import Column
 from kubereduce.engine import grouping, hashing, keys, ordering
 from kubereduce.engine.failures import CodeError
 from kubereduce.engine.groups import Groups
-from kubereduce.engine.keys import Codes
-from kubereduce.engine.reducing import show_key
+from kubereduce.engine.keys import Codes, show_key
 from kubereduce.engine.words import Rows
+from kubereduce.formats.arrays import bounds_of
 from kubereduce.jobs.model import Step, Style, style_of
 from kubereduce.tasks import MapTask
 
 _MAX_BOUND_BYTES = 256
-_KEYS_AT_ONCE = 8192
 
 
 def split(batch: Groups, step: Step, task: MapTask) -> Iterator[tuple[int, Groups]]:
@@ -28,7 +27,7 @@ def split(batch: Groups, step: Step, task: MapTask) -> Iterator[tuple[int, Group
         return
     partitions = _partitions(batch.keys, step, task).astype(np.uint16)  # which NumPy sorts by radix
     order = np.argsort(partitions, kind="stable")
-    bounds = np.append(0, np.cumsum(np.bincount(partitions))).tolist()
+    bounds = bounds_of(np.bincount(partitions)).tolist()
     for partition, (start, stop) in enumerate(pairwise(bounds)):
         if start < stop:
             yield partition, batch.take(order[start:stop])
@@ -47,8 +46,8 @@ def _partitions(column: Column, step: Step, task: MapTask) -> Rows:
 def _ask(partitioner: Callable[[Any, int], int], column: Column, task: MapTask) -> Rows:
     answers: list[int] = []
     try:
-        for start in range(0, len(column), _KEYS_AT_ONCE):
-            for answer in _answers(partitioner, column[start : start + _KEYS_AT_ONCE], task.reducers):
+        for piece in columns.pieces(column):
+            for answer in _answers(partitioner, piece, task.reducers):
                 if not 0 <= answer < task.reducers:
                     raise ValueError(f"it returned {answer}, but must return 0 to {task.reducers - 1}")
                 answers.append(answer)

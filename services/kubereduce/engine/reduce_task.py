@@ -11,7 +11,8 @@ from kubereduce.engine import aggregates, grouping, keys, merge, sorted_values
 from kubereduce.engine.attempt import Attempt
 from kubereduce.engine.calls import Call
 from kubereduce.engine.groups import Groups, concat
-from kubereduce.engine.reducing import feed_of, show_key, whole_keys
+from kubereduce.engine.keys import show_key
+from kubereduce.engine.reducing import feed_of, whole_keys
 from kubereduce.engine.runs import RunWriter, read_run
 from kubereduce.jobs.model import Aggregate
 from kubereduce.tasks import Done, ReduceTask, Stats

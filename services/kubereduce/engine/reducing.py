@@ -1,8 +1,7 @@
 """Sorted groups, as the arguments of a reducer or a combiner."""
 
-import reprlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, groupby, pairwise
+from itertools import accumulate, chain, groupby, pairwise, repeat, starmap
 from operator import itemgetter
 from typing import Any
 
@@ -10,22 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from kubereduce import columns
-from kubereduce.columns import Column
 from kubereduce.engine import keys
 from kubereduce.engine.budget import Budget
 from kubereduce.engine.calls import Feed
 from kubereduce.engine.groups import Groups, concat
+from kubereduce.engine.keys import show_key
 from kubereduce.formats.tables import table_column
 from kubereduce.jobs.model import Style
-
-_SHORT = reprlib.Repr()
-_SHORT.maxstring = _SHORT.maxother = _SHORT.maxlong = 120
-
-
-def show_key(keys: Column, row: int) -> str:
-    if keys.type == pa.large_string():  # a Streaming job's may hold any bytes
-        return _SHORT.repr(keys.view(pa.large_binary())[row].as_py().decode(errors="surrogateescape"))
-    return _SHORT.repr(columns.to_python(keys[row : row + 1])[0])
 
 
 class _Keys:
@@ -36,11 +26,13 @@ class _Keys:
         self.size = groups.memory_bytes
 
     def records(self) -> tuple[Sequence[Any], Iterable[Any]]:
-        keys, values = columns.to_python(self._groups.keys), columns.to_python(self._groups.values)
+        keys, column = columns.to_python(self._groups.keys), self._groups.values
         if self._rest is not None:
-            rest = chain.from_iterable(columns.to_python(fragment.values) for fragment in self._rest)
-            return keys, [chain(values, rest)]
-        bounds = self._groups.offsets.tolist()
+            later = (fragment.values for fragment in self._rest)
+            return keys, [chain.from_iterable(map(columns.objects, chain([column], later)))]
+        if columns.all_alike(column):
+            return keys, map(repeat, repeat(column[0].as_py()), np.diff(self._groups.offsets).tolist())
+        values, bounds = columns.to_python(column), self._groups.offsets.tolist()
         return keys, map(iter, map(values.__getitem__, map(slice, bounds, bounds[1:])))
 
     def table(self) -> pa.Table:
@@ -79,8 +71,7 @@ def feed_of(
     A `@stream` function may come back to a key's values after it has taken later keys, so `set_aside`
     keeps those that it has not read.
     """
-    limit_bytes = budget.table_bytes if Style.BATCH in style else budget.objects_bytes
-    pieces = (piece for batch in batches for piece in batch.cut(limit_bytes))
+    pieces = (piece for batch in batches for piece in _pieces(batch, style, budget))
 
     def arguments() -> Iterator[_Keys]:
         if Style.FRAGMENTS in style:
@@ -94,6 +85,15 @@ def feed_of(
 
     feed = Feed(arguments())
     return feed
+
+
+def _pieces(batch: Groups, style: Style, budget: Budget) -> Iterator[Groups]:
+    if Style.BATCH in style:
+        return batch.cut(budget.table_bytes)
+    if columns.all_alike(batch.values):  # one object serves for all values, so only the keys count
+        edges = accumulate(map(len, Groups(batch.keys, batch.keys).cut(budget.objects_bytes)), initial=0)
+        return starmap(batch.rows, pairwise(edges))
+    return batch.cut(budget.objects_bytes)
 
 
 def whole_keys(batches: Iterable[Groups]) -> Iterator[tuple[Groups, Iterator[Groups] | None]]:

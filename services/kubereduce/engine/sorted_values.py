@@ -11,13 +11,12 @@ from kubereduce.engine import keys, ordering
 from kubereduce.engine.budget import Budget
 from kubereduce.engine.failures import CodeError
 from kubereduce.engine.groups import Groups
-from kubereduce.engine.reducing import show_key
+from kubereduce.engine.keys import show_key
 from kubereduce.jobs.model import InvalidJob, Step
 
 
 def with_ranks(batches: Iterable[Groups], step: Step, name: str, budget: Budget) -> Iterator[Groups]:
-    if callable(step.sort_values):
-        batches = (piece for batch in batches for piece in batch.cut(budget.objects_bytes))
+    batches = (piece for batch in batches for piece in batch.cut(budget.objects_bytes))
     for pairs in (pairs for batch in batches for pairs in batch.pairs(budget.frame_bytes)):
         try:
             ranks = _ranks(pairs, step, name)

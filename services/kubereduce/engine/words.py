@@ -22,13 +22,12 @@ class WordReader:
         bounds = np.frombuffer(offsets, np.int64, len(codes) + 1, codes.offset * WORD)
         self._starts, self.lengths = bounds[:-1], np.diff(bounds)
         self._data = np.frombuffer(data or b"", np.uint8)
-        if bounds[-1] + MAX_WORDS * WORD > len(
-            self._data
-        ):  # a read at the last code must not run off the end
-            self._data = np.concatenate(
-                [self._data[bounds[0] : bounds[-1]], np.zeros(MAX_WORDS * WORD, np.uint8)]
-            )
-            self._starts = self._starts - bounds[0]
+        # A read near the end would run off it, so it goes to a padded copy of the last bytes.
+        self._tail_start = max(0, len(self._data) - MAX_WORDS * WORD)
+        self._tail = np.append(self._data[self._tail_start :], np.zeros(MAX_WORDS * WORD, np.uint8))
+        self._reaches_tail = bounds[-1] >= self._tail_start
+        if not self._tail_start:
+            self._data = self._tail
 
     def words(self, rows: Rows | slice, depth: int | Rows, count: int) -> Words:
         """A row of `count` words for each code, from byte `depth` on, with zeros past the code's end."""
@@ -37,16 +36,24 @@ class WordReader:
         if not (isinstance(depth, int) and depth == 0):
             skipped = np.minimum(lengths, depth)
             starts, lengths = starts + skipped, lengths - skipped
-        windows: NDArray[np.void] = np.ndarray(
-            (len(self._data) - size + 1,), f"V{size}", self._data, strides=(1,)
-        )
-        words: Words = windows[starts].view("<u8")
+        if self._reaches_tail:
+            found = _windows(self._data, size)[np.minimum(starts, self._tail_start)]
+            late = np.flatnonzero(starts > self._tail_start)
+            found[late] = _windows(self._tail, size)[starts[late] - self._tail_start]
+        else:
+            found = _windows(self._data, size)[starts]
+        words: Words = found.view("<u8")
         words &= _masks(size).take(lengths, mode="clip").view("<u8")
         return words.reshape(-1, count)
 
     def prefixes(self, rows: Rows | slice, depth: int) -> Words:
         """Eight bytes of each code, as integers that sort as the bytes do."""
         return self.words(rows, depth, 1).ravel().byteswap(inplace=True)
+
+
+def _windows(data: NDArray[np.uint8], size: int) -> NDArray[np.void]:
+    """The `size` bytes from each position."""
+    return np.ndarray((len(data) - size + 1,), f"V{size}", data, strides=(1,))
 
 
 @cache

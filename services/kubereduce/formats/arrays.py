@@ -14,7 +14,7 @@ def integers(values: Offsets) -> pa.Array:
     return pa.Array.from_buffers(pa.int64(), len(values), [None, pa.py_buffer(np.ascontiguousarray(values))])
 
 
-def binaries(data: bytes, bounds: Offsets) -> pa.Array:
+def binaries(data: bytes | memoryview, bounds: Offsets) -> pa.Array:
     return strings(data, bounds).view(pa.large_binary())
 
 
@@ -39,7 +39,7 @@ def contents(values: pa.Array) -> pa.Buffer:
     return data[int(bounds[0]) : int(bounds[-1])]
 
 
-def strings(data: bytes, bounds: Offsets) -> pa.Array:
+def strings(data: bytes | memoryview, bounds: Offsets) -> pa.Array:
     buffers = [None, pa.py_buffer(np.ascontiguousarray(bounds)), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.large_string(), len(bounds) - 1, buffers)
 

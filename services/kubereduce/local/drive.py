@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable
+from math import inf
 from queue import Empty, SimpleQueue
 from typing import Protocol
 
@@ -14,6 +15,7 @@ from kubereduce.tasks import PublishTask, Task
 
 # No other machine can take a task over, so a full disk is reported without long waits.
 _POLICY = Policy(system_attempts=3, fetch_attempts=3, first_backoff_seconds=0.05)
+_LONGEST_WAIT_SECONDS = 0.5  # a signal that lands on another thread does not wake this one
 
 
 class Executor(Protocol):
@@ -62,6 +64,6 @@ def drive(
 
 def _next_event(inbox: SimpleQueue[events.Event], wake_at: float | None) -> events.Event:
     try:
-        return inbox.get(timeout=None if wake_at is None else max(0, wake_at - time.time()))
+        return inbox.get(timeout=max(0, min((wake_at or inf) - time.time(), _LONGEST_WAIT_SECONDS)))
     except Empty:
         return events.Tick()
