@@ -10,7 +10,7 @@ import ssl
 import tempfile
 import threading
 import weakref
-from contextlib import closing
+from contextlib import AsyncExitStack, closing, suppress
 from functools import partial
 from http import HTTPStatus
 from urllib.parse import quote, urlsplit
@@ -71,16 +71,17 @@ class PortForwards:
     async def _forward(
         self, address: str, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
-        with closing(writer):
-            try:
-                async with aiohttp.ClientSession() as session:
-                    websocket = await asyncio.wait_for(self._dial(session, address), _DIAL_SECONDS)
-                    self._problems.pop(address, None)
-                    await _relay(reader, writer, websocket)
-            except (aiohttp.ClientError, OSError) as error:
-                self._problems[address] = _explain(display_name(address), error)
-            except asyncio.CancelledError:
-                pass  # we are closing, and asyncio would log a handler that ends this way
+        with suppress(asyncio.CancelledError):  # we are closing, and asyncio would log a handler that ends so
+            # The local end closes first: the websocket may wait seconds for a server that is gone.
+            async with aiohttp.ClientSession() as session, AsyncExitStack() as last:
+                with closing(writer):
+                    try:
+                        websocket = await asyncio.wait_for(self._dial(session, address), _DIAL_SECONDS)
+                        last.push_async_callback(websocket.close)
+                        self._problems.pop(address, None)
+                        await _relay(reader, writer, websocket)
+                    except (aiohttp.ClientError, OSError) as error:
+                        self._problems[address] = _explain(display_name(address), error)
 
     async def _dial(self, session: aiohttp.ClientSession, address: str) -> aiohttp.ClientWebSocketResponse:
         pod, target = split_address(address)
