@@ -26,7 +26,7 @@ class _Opened(Piece, frozen=True, kw_only=True):
 
 def opened(piece: Piece, file: IO[bytes]) -> Piece:
     """The same piece, to be read from this file."""
-    return _Opened(**asdict(piece) | {"file": file})
+    return _Opened(**asdict(piece), file=file)
 
 
 def prefetched(pieces: Sequence[Piece]) -> Iterator[Piece]:
