@@ -55,7 +55,7 @@ class Run:
         write_books(folder / "books", words_each=20_000)
         self.dfs.put(str(folder / "books"), f"/{self.name}/books", recursive=True)
         (folder / "job.py").write_text(JOB)
-        self.local = run(folder / "job.py", folder / "books", folder / "local", params={"steps": steps})
+        self.local = run(folder / "job.py", folder / "books", params={"steps": steps})
         params = {"steps": str(steps), "gates": f"/{self.name}/gates"}
         fields = {"workers": WORKERS, "reducers": WORKERS, "splitSize": "64Ki", "maxAttempts": 1}
         site.apply_job(self.name, JOB, [f"/{self.name}/books"], params=params, **fields)

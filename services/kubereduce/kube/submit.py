@@ -114,7 +114,7 @@ class _ResultInCluster(Result):
         super().__init__(summary, spec.output.path, spec.output.format, spec)
         self._cluster = cluster
 
-    def __iter__(self) -> Iterator[tuple[Any, Any]]:
+    def _pairs(self) -> Iterator[tuple[Any, Any]]:
         with tempfile.TemporaryDirectory(prefix="kubereduce-") as folder:
             with self._cluster.connect() as connection:
                 source = normalize(self.output.removeprefix("dfs://"))
