@@ -318,14 +318,15 @@ def test_a_volume_on_a_node_that_is_gone_gets_the_command_that_frees_its_pod():
     assert "kubectl delete -n space pvc/data-dfs-chunkserver-3 pod/" in story.condition("Degraded").message
 
 
-def test_a_server_that_cannot_use_its_volume_has_its_last_words_in_the_condition():
+@pytest.mark.parametrize(("before", "after"), [("", ""), ('cut"}\n{"event": "old"}\n', "\nWARNING: closing")])
+def test_a_server_that_cannot_use_its_volume_has_its_last_words_in_the_condition(before, after):
     story = running()
-    log = '{"level": "error", "event": "volume unusable", "cause": "set fsGroup"}\n'
+    log = before + '{"level": "error", "event": "volume unusable", "cause": "set fsGroup"}' + after + "\n"
     crashed = {"state": {"waiting": {"reason": "CrashLoopBackOff"}}, "name": "chunkserver"}
     crashed["lastState"] = {"terminated": {"exitCode": 1, "message": log}}
     story.pods["dfs-chunkserver-0"]["status"] = {"containerStatuses": [crashed]}
     story.passes()
-    assert story.condition("Degraded").message.endswith("status 1: volume unusable: set fsGroup")
+    assert story.condition("Degraded").message.endswith(f"status 1: volume unusable: set fsGroup{after}")
 
 
 def test_a_malformed_pod_template_changes_nothing_and_is_a_condition():

@@ -82,11 +82,14 @@ def obstacle(pod: Pod) -> Finding | None:
 
 
 def _last_words(log: str) -> str:
-    """The end of a container's log. If the last line is one of our JSON ones, only what it says."""
+    """The end of a container's log: what the last of our JSON lines says, and anything printed after it."""
+    start = f"\n{log}".rfind("\n{")
+    last, _, after = log[max(start, 0) :].partition("\n")
     try:
-        line = msgspec.json.decode(log.strip().rpartition("\n")[2], type=dict[str, object])
+        line = msgspec.json.decode(last, type=dict[str, object])
     except msgspec.DecodeError:
         return log.strip()
     if "traceback" in line:
         line["traceback"] = str(line["traceback"]).rpartition("\n")[2]
-    return ": ".join(str(value) for key, value in line.items() if key not in ("time", "level", "logger"))
+    said = ": ".join(str(value) for key, value in line.items() if key not in ("time", "level", "logger"))
+    return f"{said}\n{after}".strip()
