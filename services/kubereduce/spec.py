@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from kubereduce.errors import OptionError
-from kubereduce.sizes import SIZE_PATTERN, parse_size
+from kubereduce.sizes import KIB, SIZE_PATTERN, parse_size
 
 InputFormat = Literal["text", "bytes", "csv", "jsonl", "parquet", "file", "pairs", "auto"]
 OutputFormat = Literal["text", "jsonl", "csv", "parquet", "pairs"]
@@ -19,6 +19,7 @@ Natural = Annotated[int, Meta(ge=0)]
 Name = Annotated[str, Meta(pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$", max_length=253)]
 
 MAX_REDUCERS = 10_000
+_LEAST_MEMORY_BYTES = 32 * KIB
 MAX_WORKERS = 2_000  # each has an entry in the MapReduceJob's status, which must fit in etcd
 
 
@@ -111,6 +112,8 @@ def check_spec(spec: JobSpec) -> None:
         raise OptionError(f"--encoding: {spec.encoding!r} is unknown; try utf-8, utf-16 or cp1252") from None
     if spec.delimiter is not None and not re.fullmatch(r'[^"\r\n]', spec.delimiter):
         raise OptionError(f"--delimiter: {spec.delimiter!r} is not one character other than a quote")
+    if spec.memory_bytes < _LEAST_MEMORY_BYTES:
+        raise OptionError(f"--memory: {spec.memory_bytes} bytes is too little; give a unit, as in 512Mi")
     for name, value in spec.env.items():
         if not name or "=" in name or "\0" in name + value:
             raise OptionError(f"--env: {name!r} cannot be set in an environment")

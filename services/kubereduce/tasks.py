@@ -92,6 +92,7 @@ class ReduceTask(Message, frozen=True):
     index: int
     outputs: list[MapOutput]  # in the order of the map tasks
     counters: dict[str, int] = {}
+    reducers: int = 1
 
 
 class PublishTask(Message, frozen=True):

@@ -83,6 +83,16 @@ def test_a_mistake_in_the_job_is_named(job, source, words):
     assert words in failure(job, source)
 
 
+def test_a_partitioner_cannot_give_one_key_to_two_reducers(job):
+    source = """
+        def mapper(offset, line):
+            yield None, 1
+        reducer = Sum
+        partitioner = lambda key, n: (task.index + 1) % n
+    """
+    assert "gave two answers for the key None" in failure(job, source, split_size=4, reducers=2)
+
+
 def test_a_job_cannot_swallow_an_error_in_its_input(job, tmp_path):
     source = """
         @stream

@@ -174,6 +174,7 @@ def test_the_parent_imports_nothing_heavy(desk):
         ("job.py in.txt --encoding utf-9", 2, "--encoding: 'utf-9' is unknown"),
         ("job.py in.txt --encoding hex", 2, "--encoding: 'hex' is unknown"),
         ("job.py in.txt --memory lots", 2, "--memory: 'lots' is not a size"),
+        ("job.py in.txt --memory 512", 2, "--memory: 512 bytes is too little"),
         ("job.py in.txt --split-size 0", 2, "--split-size: '0' is not a size"),
         ("job.py in.txt --workers 0", 2, "--workers"),
         ("job.py in.txt --reducers 10001", 2, "--reducers"),

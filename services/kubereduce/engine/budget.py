@@ -15,7 +15,7 @@ class Budget:
     @property
     def buffer_bytes(self) -> int:
         """Pairs that are grouped at once."""
-        share = max((self.memory_bytes - _INTERPRETER_BYTES) // _COPIES, self.memory_bytes // 32, KIB)
+        share = max((self.memory_bytes - _INTERPRETER_BYTES) // _COPIES, self.memory_bytes // 32)
         return min(share, GIB)  # row numbers, and the offsets of some Arrow types, have 31 bits
 
     @property

@@ -100,7 +100,7 @@ class Call:
     def __init__(self, function: Function, name: str, batch_bytes: int, wrap: Wrapper | None = None) -> None:
         self.style = style_of(function)
         self._function, self._name, self._wrap = function, name, wrap
-        self._batch_bytes, self._collector = batch_bytes, Collector(2 * batch_bytes)
+        self._batch_bytes, self._collector = batch_bytes, Collector(4 * batch_bytes)
 
     def __call__(self, feed: Feed) -> Iterator[Groups]:
         try:

@@ -21,9 +21,9 @@ IMMUTABLE = frozenset({str, bytes, int, float, bool, date, datetime, NoneType})
 _OFTEN_REPEATED = (int, float, bool, NoneType)
 _NO_VALUE = object()
 _PICKLED = object()  # stands among the values for the next of the pickles
-_FIRST_PAIRS, _MAX_PAIRS = 16, 8192
+_FIRST_PAIRS, _MAX_PAIRS = 16, 16_384
 _FEW_ITEMS = 8  # each item of a tuple becomes a column
-_PAIRS_A_GLANCE, _OVERSHOOT = 512, 8
+_PAIRS_A_GLANCE, _OVERSHOOT = 512, 4
 
 
 class Collector:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -33,7 +34,7 @@ class Groups:
     def offsets(self) -> Rows:
         return np.arange(len(self) + 1) if self.bounds is None else self.bounds
 
-    @property
+    @cached_property
     def memory_bytes(self) -> int:
         data: int = self.keys.nbytes + self.values.nbytes
         return data + len(self) * _KEY_BYTES + len(self.values) * _VALUE_BYTES
@@ -132,7 +133,8 @@ class Buffer:
 
     def has_room_for(self, batch: Groups) -> bool:
         """Batches of unlike types grow when they are joined, since all their pairs are pickled."""
-        return self._bytes * (2 if self._mixes_with(batch) else 1) < self._limit_bytes
+        needed = (self._bytes + working_bytes(batch)) * (2 if self._mixes_with(batch) else 1)
+        return not self._batches or needed <= self._limit_bytes
 
     def _mixes_with(self, batch: Groups) -> bool:
         first = self._batches[0] if self._batches else batch
@@ -149,7 +151,7 @@ class Buffer:
 
 
 def gathered(batches: Iterable[Groups], limit_bytes: int) -> Iterator[Groups]:
-    """The same pairs in batches of about this size."""
+    """The same pairs in batches of this size at most, unless one is larger by itself."""
     buffer = Buffer(limit_bytes)
     for batch in batches:
         if not buffer.has_room_for(batch):

@@ -1,9 +1,8 @@
 """Which reducer gets each key."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from operator import index
-from typing import Any
 
 import numpy as np
 
@@ -15,8 +14,8 @@ from kubereduce.engine.groups import Groups
 from kubereduce.engine.keys import Codes, show_key
 from kubereduce.engine.words import Rows
 from kubereduce.formats.arrays import bounds_of
-from kubereduce.jobs.model import Step, Style, style_of
-from kubereduce.tasks import MapTask
+from kubereduce.jobs.model import Function, InvalidJob, Step, Style, style_of
+from kubereduce.tasks import MapTask, ReduceTask
 
 _MAX_BOUND_BYTES = 256
 
@@ -43,7 +42,19 @@ def _partitions(column: Column, step: Step, task: MapTask) -> Rows:
     return (hashing.hashes(codes) * np.uint64(task.reducers) >> 32).view(np.int64)
 
 
-def _ask(partitioner: Callable[[Any, int], int], column: Column, task: MapTask) -> Rows:
+def confirmed(batches: Iterable[Groups], partitioner: Function, task: ReduceTask) -> Iterator[Groups]:
+    """Asks the partitioner again. If its answers vary, two reducers would each get a part of one key."""
+    for batch in batches:
+        if len(strays := np.flatnonzero(_ask(partitioner, batch.keys, task) != task.index)):
+            raise InvalidJob(
+                f"The partitioner of step {task.step + 1} gave two answers for the key "
+                f"{show_key(batch.keys, strays[0])}. It must depend on the key alone; "
+                "hash() of None or NaN differs between processes."
+            )
+        yield batch
+
+
+def _ask(partitioner: Function, column: Column, task: MapTask | ReduceTask) -> Rows:
     answers: list[int] = []
     try:
         for piece in columns.pieces(column):
@@ -57,7 +68,7 @@ def _ask(partitioner: Callable[[Any, int], int], column: Column, task: MapTask) 
     return np.array(answers)
 
 
-def _answers(partitioner: Callable[[Any, int], Any], column: Column, reducers: int) -> Iterable[int]:
+def _answers(partitioner: Function, column: Column, reducers: int) -> Iterable[int]:
     if Style.BATCH in style_of(partitioner):
         return map(index, np.asarray(partitioner(column, reducers)).reshape(len(column)).tolist())
     return (index(partitioner(key, reducers)) for key in columns.to_python(column))

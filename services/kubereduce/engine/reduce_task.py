@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from kubereduce.engine import aggregates, grouping, keys, merge, sorted_values
+from kubereduce.engine import aggregates, grouping, keys, merge, partitions, sorted_values
 from kubereduce.engine.attempt import Attempt
 from kubereduce.engine.calls import Call
 from kubereduce.engine.groups import Groups, concat
@@ -21,14 +21,16 @@ _HOT_KEYS = 5
 
 
 def run_reduce(attempt: Attempt, task: ReduceTask) -> Done:
-    reducer = attempt.job.steps[task.step].reducer
-    batches = _fetch(attempt, task)
+    step = attempt.job.steps[task.step]
+    reducer, batches = step.reducer, _fetch(attempt, task)
     with (attempt.folder / "spills").open("wb") as file:
         spills = RunWriter(file, attempt.budget.frame_bytes)
         if isinstance(reducer, Aggregate):
             results = _aggregated(attempt, reducer, batches, spills)
         else:
             results = _noting_hot_keys(_sorted(attempt, task, batches, spills), attempt.stats)
+        if reducer and step.partitioner and task.reducers > 1:
+            results = partitions.confirmed(results, step.partitioner, task)
         if callable(reducer):
             call = Call(reducer, attempt.name_of("reducer", task.step), attempt.budget.objects_bytes)
             results = call(

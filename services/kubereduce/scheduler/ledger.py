@@ -86,7 +86,7 @@ class Ledger:
         if work.kind == "sample":
             return SampleTask(work.step, step.splits, len(step.reduces), counters)
         if work.kind == "reduce":
-            return ReduceTask(work.step, work.index, step.outputs, counters)
+            return ReduceTask(work.step, work.index, step.outputs, counters, len(step.reduces))
         split = step.splits[work.index]
         return MapTask(work.step, work.index, split, len(step.reduces), step.bounds, counters)
 
