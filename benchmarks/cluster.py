@@ -9,6 +9,7 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from functools import partial
 from pathlib import Path
@@ -56,9 +57,12 @@ def ten_lines(bench: Bench, name: str) -> str:
 
 def throughput(bench: Bench, megabytes: int) -> None:
     """A worker for each core of this machine, since they all share it."""
-    make_data.main(bench.folder / "data", megabytes)
+    inputs = Path(tempfile.gettempdir()) / f"kubereduce-benchmarks/{megabytes}"  # where compare.py keeps them
+    if not (inputs / "tiny").exists():
+        make_data.main(inputs, megabytes)
     for job, data in (("wordcount", "text"), ("aggregate", "visits"), ("sort", "records")):
-        source, output = bench.folder / "data" / data, bench.folder / f"{job}-output"
+        source, output = inputs / data, bench.folder / f"{job}-output"
+        os.sync()
         began = time.monotonic()
         command = [sys.executable, "-m", "kubereduce", "run", JOBS / f"{job}.py", source, "-o", output]
         subprocess.run(command, check=True, capture_output=True)
@@ -148,7 +152,7 @@ def locality(bench: Bench, megabytes: int, nodes: int, rates: list[str]) -> None
 
 @click.command(help=__doc__)
 @click.argument("parts", nargs=-1, type=click.Choice(["throughput", "latency", "faults", "locality"]))
-@click.option("--megabytes", default=1000, help="Input of throughput and locality.")
+@click.option("--megabytes", default=1024, help="Input of throughput and locality.")
 @click.option("--rounds", default=5, help="Of latency.")
 @click.option("--seconds", default=160, help="Sleep in all the map tasks of faults.")
 @click.option("--rate", "rates", multiple=True, default=["1gbit", "100mbit"], help="Link caps for locality.")
