@@ -116,9 +116,8 @@ def _fill(
             filled[index] = replace(slot, pod=name, not_before=None)
             node = seen.nodes.get(slot.node or "")
             creations.append(Create(worker_pod(job, template, filled[index], node, cluster.spec.rack_label)))
-    return replace(
-        status, slots=slots.storable(filled), pods_made=status.pods_made + len(creations)
-    ), creations
+    pods_made = status.pods_made + len(creations)
+    return replace(status, slots=slots.storable(filled), pods_made=pods_made), creations
 
 
 def _workers_verdict(seen: ObservedJob, status: MapReduceJobStatus) -> Verdict:

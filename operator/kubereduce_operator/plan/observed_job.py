@@ -8,9 +8,7 @@ from kubereduce.rpc.jobs import JobStatus
 from kubereduce.sizes import MIB, parse_size
 from kubereduce_operator.objects import Cluster, Job, Node, Pod
 from kubereduce_operator.plan import pinning
-from kubereduce_operator.plan.actions import (
-    Refusal,
-)
+from kubereduce_operator.plan.actions import Refusal
 from kubereduce_operator.plan.conditions import Finding
 from kubereduce_operator.plan.pods import Image
 

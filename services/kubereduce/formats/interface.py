@@ -5,9 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
 
-from kubereduce.columns import Column
 from kubereduce.errors import KubereduceError
-from kubereduce.tasks import Part
 
 
 class InputError(KubereduceError):
@@ -43,11 +41,3 @@ class Block(Protocol):
 
     def locate(self, index: int) -> str:
         """Where a record is, in words for a message: "books/a.txt at offset 1204"."""
-
-
-class PairWriter(Protocol):
-    """One attempt's output. As a context manager, it drops its files on an error."""
-
-    def write(self, keys: Column, values: Column) -> None: ...
-
-    def finish(self) -> list[Part]: ...
