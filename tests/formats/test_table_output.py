@@ -134,6 +134,7 @@ def test_parquet_widens_types_alike_within_a_batch_and_across_parts(tmp_path, ce
         [date(2024, 1, 2), datetime(2024, 1, 2, 3)],
         [datetime(2024, 1, 2), datetime(2024, 1, 2, tzinfo=UTC)],
         [[1], ["a"]],
+        [(1, 2), (1, 2, 3)],
         [{1}, {2}],
         [10**80, 1],
         ["\ud800", "a"],

@@ -20,6 +20,7 @@ _NO_FIELDS = pa.struct([("_empty", pa.null())])
 _KINDS = (bool, int, float, str, bytes, datetime, date, time, timedelta, Decimal, list, tuple, dict)
 _PLAIN = {bool: pa.bool_(), str: pa.large_string(), bytes: pa.large_binary(), date: pa.date32()}
 _WHOLE_NUMBERS = (pa.int64(), pa.decimal128(38, 0), pa.decimal256(76, 0))
+_UNEVEN_TUPLES = "holds tuples of different lengths"
 
 
 class Unfit(Exception):
@@ -54,7 +55,7 @@ def _of_one_kind(kind: type, values: Sequence[Any]) -> pa.Array:
         return _lists(values)
     if kind is tuple:
         if len({len(value) for value in values if value is not None}) > 1:
-            raise Unfit("holds tuples of different lengths")
+            raise Unfit(_UNEVEN_TUPLES)
         return _dicts([value and {tuple_field(i): item for i, item in enumerate(value)} for value in values])
     if kind is dict:
         return _dicts(values)
@@ -70,6 +71,10 @@ def _of_one_kind(kind: type, values: Sequence[Any]) -> pa.Array:
 
 def tuple_field(index: int) -> str:
     return f"_{index + 1}"
+
+
+def _is_tuple(struct: pa.StructType) -> bool:
+    return all(field.name == tuple_field(index) for index, field in enumerate(struct))
 
 
 def _from_numpy(value: Any) -> Any:
@@ -116,6 +121,8 @@ def common_type(one: pa.DataType, other: pa.DataType) -> pa.DataType:
     if types.is_dictionary(one) or types.is_dictionary(other):
         return common_type(*(kind.value_type if types.is_dictionary(kind) else kind for kind in (one, other)))
     if types.is_struct(one) and types.is_struct(other):
+        if one.num_fields != other.num_fields and _is_tuple(one) and _is_tuple(other):
+            raise Unfit(_UNEVEN_TUPLES)
         fields = {field.name: field.type for field in one}
         for field in other:
             fields[field.name] = common_type(fields.get(field.name, pa.null()), field.type)
