@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from msgspec.structs import replace
 
@@ -17,6 +17,9 @@ from kubereduce.local.signals import exiting_on_signals
 from kubereduce.request import Job, Location, Options, build_spec, importing_code
 from kubereduce.scheduler.history import Summary
 from kubereduce.spec import JobSpec, OutputFormat
+
+if TYPE_CHECKING:
+    from kubereduce.formats.text_shapes import LineParser
 
 
 class Result:
@@ -30,22 +33,27 @@ class Result:
         self._spec = spec
 
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
-        of_commands = self._format == "text" and self._spec.code.streaming  # which know only strings
-        if self._format in ("text", "csv") and not of_commands:
+        from kubereduce.formats.results import pair_of_line
+        from kubereduce.formats.text_shapes import parser_for
+
+        parse: LineParser | None = pair_of_line  # commands know only strings
+        if self._format == "text" and not self._spec.code.streaming:
+            parse = parser_for(self.summary.steps[-1].last.shapes)
+        if parse is None or self._format == "csv":
             raise TypeError(
                 f"The pairs in {self.output} cannot be read back, because {self._format} output does not "
                 'keep their types. Run with output_format="pairs" or with no output, or read the files.'
             )
-        return self._pairs()
+        return self._pairs(parse)
 
-    def _pairs(self) -> Iterator[tuple[Any, Any]]:
+    def _pairs(self, parse: "LineParser") -> Iterator[tuple[Any, Any]]:
         from kubereduce.formats.pairs import UnknownClass
         from kubereduce.formats.results import read_pairs
 
         # As a generator, this keeps the result, and so its temporary folder, alive.
         given = 0
         try:
-            for pair in read_pairs(self.output, self._format):
+            for pair in read_pairs(self.output, self._format, parse):
                 given += 1
                 yield pair
         except UnknownClass:  # the pairs may hold objects of the job's own classes

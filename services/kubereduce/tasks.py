@@ -122,6 +122,7 @@ class Stats(Struct, omit_defaults=True):
     fetch_seconds: float = 0.0
     hot_keys: list[tuple[str, int]] = []  # a reduce task: repr and count of its largest groups
     locality: dict[str, int] = {}  # map input bytes by "node", "rack" and "remote"; set by the worker
+    shapes: list[str] = []  # of the pairs in the job's output; see formats.text_shapes
 
 
 class Planned(Message, frozen=True):

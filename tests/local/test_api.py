@@ -58,11 +58,41 @@ def test_jobs_run_from_several_threads_at_once():
     assert [list(result) for result in results] == [PAIRS] * 2
 
 
-@pytest.mark.parametrize("output_format", ["text", "csv"])
-def test_an_output_that_has_lost_its_types_is_not_read_back_as_strings(output_format):
-    result = run("job.py", "in.txt", "out", output_format=output_format, debug=True)
-    with pytest.raises(TypeError, match=r'does not keep their types.*output_format="pairs"'):
-        dict(result)
+def yielding(desk, pairs, output_format="text"):
+    """Each pair comes from a task of its own."""
+    desk.write("given.py", f"def mapper(_, line):\n    yield {pairs!r}[int(line)]\n")
+    desk.write("rows.txt", "".join(f"{row}\n" for row in range(len(pairs))))
+    return run("given.py", "rows.txt", "out", output_format=output_format, split_size=2, debug=True)
+
+
+@pytest.mark.parametrize(
+    "pairs",
+    [
+        [("2", 2), ('"quoted"', 2.5), ("", True)],
+        [(7, "007"), (1.5, "a\tb")],
+        [("alone", None), ("", None)],
+        [(None, "1"), (None, "null")],
+        [],
+    ],
+)
+def test_text_output_of_strings_and_numbers_reads_back_with_its_types(desk, pairs):
+    assert repr(list(yielding(desk, pairs))) == repr(pairs)
+
+
+@pytest.mark.parametrize(
+    ("pairs", "output_format"),
+    [
+        ([("a", 1), ("b", "1")], "text"),
+        ([("a", 1), ("b", None)], "text"),
+        ([(("a", 1), 1)], "text"),
+        ([("a\nb", 1)], "text"),
+        ([("a", 1)], "csv"),
+    ],
+)
+def test_an_output_that_has_lost_its_types_is_not_read_back_wrongly(desk, pairs, output_format):
+    result = yielding(desk, pairs, output_format)
+    with pytest.raises(TypeError, match=r'output_format="pairs"'):
+        list(result)
 
 
 def test_a_module_of_a_package_can_import_its_siblings(desk, monkeypatch):

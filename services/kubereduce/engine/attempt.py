@@ -9,6 +9,7 @@ from kubereduce.engine.budget import Budget
 from kubereduce.engine.groups import Groups, gathered
 from kubereduce.engine.workplace import Workplace
 from kubereduce.formats.listing import splits_of_parts
+from kubereduce.formats.text_shapes import shape_of
 from kubereduce.formats.writers import open_writer
 from kubereduce.jobs.model import Job
 from kubereduce.tasks import Done, JobContext, Stats
@@ -45,6 +46,8 @@ class Attempt:
                 for pairs in batch.pairs(self.budget.frame_bytes):
                     writer.write(pairs.keys, pairs.values)
                     self.stats.records_out += len(pairs)
+                    if final and (shape := shape_of(pairs.keys, pairs.values)) not in self.stats.shapes:
+                        self.stats.shapes.append(shape)
             parts = writer.finish()
         self.stats.bytes_out = sum(part.size for part in parts)
         if final:

@@ -6,6 +6,7 @@ from typing import Any
 from kubereduce.formats import storage
 from kubereduce.formats.interface import BadRecord, InputError
 from kubereduce.formats.readers import read_split
+from kubereduce.formats.text_shapes import LineParser
 from kubereduce.sizes import MIB
 from kubereduce.spec import Code, Input, JobSpec, Output, OutputFormat
 from kubereduce.tasks import Piece, Split
@@ -21,8 +22,15 @@ def part_files(folder: str) -> dict[str, int]:
     }
 
 
-def read_pairs(folder: str, output_format: OutputFormat) -> Iterator[tuple[Any, Any]]:
-    """Only `pairs` keeps every type. Text and CSV give strings; JSONL and Parquet, their own types."""
+def pair_of_line(line: str) -> tuple[str, str | None]:
+    key, tab, value = line.partition("\t")
+    return key, value if tab else None
+
+
+def read_pairs(
+    folder: str, output_format: OutputFormat, parse_line: LineParser = pair_of_line
+) -> Iterator[tuple[Any, Any]]:
+    """Only `pairs` keeps every type. CSV gives strings; JSONL and Parquet, their own types."""
     spec = JobSpec(Input([str(folder)]), Output(str(folder)), Code(), delimiter=",")
     files = part_files(str(folder)).items()
     split = Split([Piece(path, output_format, 0, size, size) for path, size in files if size])
@@ -31,16 +39,11 @@ def read_pairs(folder: str, output_format: OutputFormat) -> Iterator[tuple[Any, 
         if output_format == "pairs":
             yield from zip(keys, values, strict=True)
         else:
-            yield from map(_PAIR_OF[output_format], values)
+            yield from map(_PAIR_OF.get(output_format, parse_line), values)
 
 
 def _refuse(bad: BadRecord) -> None:
     raise InputError(f"{bad.path} at offset {bad.position}: {bad.reason}")
-
-
-def _pair_of_line(line: str) -> tuple[str, str | None]:
-    key, tab, value = line.partition("\t")
-    return key, value if tab else None
 
 
 def _pair_of_json(value: Any) -> tuple[Any, Any]:
@@ -54,7 +57,6 @@ def _pair_of_row(row: dict[str, Any]) -> tuple[Any, Any]:
 
 
 _PAIR_OF: dict[str, Callable[[Any], tuple[Any, Any]]] = {
-    "text": _pair_of_line,
     "jsonl": _pair_of_json,
     "csv": _pair_of_row,
     "parquet": _pair_of_row,

@@ -57,6 +57,7 @@ class StageTotals(Struct, omit_defaults=True):
     bytes_out: int = 0
     bad_records: int = 0
     spills: int = 0
+    shapes: list[str] = []  # as in Stats
 
 
 class StepTotals(Struct):

@@ -98,6 +98,7 @@ class Step:
         stage, stats = self.stage(work), work.done.stats
         for name in _SUMMED:
             setattr(stage, name, getattr(stage, name) + sign * getattr(stats, name))
+        stage.shapes = sorted({*stage.shapes, *stats.shapes})
         for totals, amounts in ((self.counters, work.done.counters), (self.locality, stats.locality)):
             for name, amount in amounts.items():
                 totals[name] += sign * amount
