@@ -32,7 +32,10 @@ class Server(NamedTuple):
 
 # Heaps and thread pools stay as large as their busiest moment made them, and faults make busier moments.
 _SLACK = Use(memory=24 * MIB, threads=16, descriptors=12, scratch=0)
-_ETCD_SLACK = _SLACK._replace(scratch=8 * MIB)  # it keeps a minute of history, and its file never shrinks
+_ROLE_SLACK = {
+    "leader": _SLACK._replace(threads=32),  # it has a pool for each of some thirty methods
+    "etcd": _SLACK._replace(scratch=8 * MIB),  # it keeps a minute of history, and its file never shrinks
+}
 _LONG_LIVED = ("leader", "chunkserver", "operator")
 
 
@@ -41,7 +44,7 @@ def growth(before, after, least_age):
     problems = []
     for server in after:
         peers = [each.use for each in before if each.role == server.role]
-        slack = _ETCD_SLACK if server.role == "etcd" else _SLACK
+        slack = _ROLE_SLACK.get(server.role, _SLACK)
         for what, now, allowed, *then in zip(Use._fields, server.use, slack, *peers, strict=True):
             if then and now > max(then) + allowed:
                 problems.append(
