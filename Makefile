@@ -4,7 +4,7 @@ INSTALL := -m pip install --quiet --disable-pip-version-check
 PYTEST := pytest -q -n auto --maxprocesses 4 --dist loadfile --ignore tests/e2e
 GENERATORS := scripts/generate_crds.py scripts/generate_stubs.py "-m scripts.dashboards"
 
-.PHONY: demo test test-lowest lint generate e2e e2e-long chaos kind minikube bench lock
+.PHONY: demo test test-lowest lint generate e2e e2e-long chaos kind minikube bench bench-features lock
 
 demo: .venv/product  ## word count on the embedded file system
 	$(BIN)/python scripts/demo.py
@@ -42,6 +42,9 @@ kind minikube: .venv/product  ## build the image, install the chart, run the exa
 
 bench: .venv-bench/peers  ## needs Java, and root for a private network
 	for suite in $(or $(SUITE),records batch shapes scale); do .venv-bench/bin/python benchmarks/compare.py $$suite || exit; done
+
+bench-features: .venv-bench/peers  ## every feature through every interface; needs what e2e does too
+	benchmarks/features/run
 
 lock:  ## needs uv
 	uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate pyproject.toml -o requirements.lock
