@@ -33,8 +33,7 @@ class Result:
         self._spec = spec
 
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
-        from kubereduce.formats.results import pair_of_line
-        from kubereduce.formats.text_shapes import parser_for
+        from kubereduce.formats.text_shapes import pair_of_line, parser_for
 
         parse: LineParser | None = pair_of_line  # commands know only strings
         if self._format == "text" and not self._spec.code.streaming:

@@ -70,7 +70,7 @@ def yielding(desk, pairs, output_format="text"):
     [
         [("2", 2), ('"quoted"', 2.5), ("", True)],
         [(7, "007"), (1.5, "a\tb")],
-        [("alone", None), ("", None)],
+        [("\ufeffalone", None), ("", None)],
         [(None, "1"), (None, "null")],
         [],
     ],

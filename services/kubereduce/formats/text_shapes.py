@@ -12,6 +12,11 @@ from kubereduce.columns import Column
 LineParser = Callable[[str], tuple[Any, Any]]
 
 
+def pair_of_line(line: str) -> tuple[str, str | None]:
+    key, tab, value = line.partition("\t")
+    return key, value if tab else None
+
+
 def shape_of(keys: Column, values: Column) -> str:
     return f"{_kind(keys)} {_kind(values)}"
 

@@ -5,6 +5,7 @@ import re
 import shlex
 from pathlib import Path
 
+from kubereduce.formats.text_shapes import pair_of_line
 from kubereduce.jobs.model import InvalidJob, Job
 from kubereduce.jobs.streaming.pipes import Command
 from kubereduce.jobs.streaming.settings import Settings, parse_settings
@@ -26,12 +27,7 @@ def streaming_job(streaming: Streaming, spec: JobSpec) -> Job:
         commands_of(line, settings) for line in (streaming.mapper, streaming.combiner, streaming.reducer)
     )
     stage = Stage(settings, mapper, combiner, reducer, 0 if streaming.reducer == "NONE" else reducers)
-    return job_of([stage], spec, pair_of_line)
-
-
-def pair_of_line(line: bytes) -> tuple[str, str | None]:
-    key, tab, value = line.decode(errors="surrogateescape").partition("\t")
-    return key, value if tab else None
+    return job_of([stage], spec, lambda line: pair_of_line(line.decode(errors="surrogateescape")))
 
 
 def commands_of(line: str | None, settings: Settings, folder: Path | None = None) -> list[Command]:
