@@ -52,9 +52,10 @@ class Hands:
             except ApiError as error:
                 if isinstance(action, actions.Announce):
                     continue  # the condition says the same
-                if error.status not in (HTTPStatus.FORBIDDEN, *_INVALID) or isinstance(
-                    action, actions.WriteStatus
-                ):
+                writes_status = isinstance(action, actions.WriteStatus)
+                if writes_status and error.status == HTTPStatus.NOT_FOUND:
+                    break  # deleted meanwhile, as `submit` does; the watch brings its last pass
+                if writes_status or error.status not in (HTTPStatus.FORBIDDEN, *_INVALID):
                     raise
                 refusal = refusal or Refusal(str(error), error.status in _INVALID, datetime.now(UTC))
         return refusal

@@ -10,7 +10,10 @@ from kubernetes.client import Configuration
 
 from kubereduce.kube import api as users
 from kubereduce_operator.api import Api, ApiError, open_session
+from kubereduce_operator.apply import Hands
 from kubereduce_operator.objects import Node
+from kubereduce_operator.plan.actions import Create, Plan, WriteStatus
+from tests.plan.stage import job
 
 NODES = [f"node-{number}" for number in range(600)]
 
@@ -31,6 +34,10 @@ class Handler(BaseHTTPRequestHandler):
         else:
             self.server.made.append(body)
             self.reply(201, body)
+
+    def do_PATCH(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.reply(404, {"message": "not found"})
 
     def reply(self, status, body, headers=()):
         self.send_response(status)
@@ -74,3 +81,10 @@ def test_a_throttled_write_is_tried_again_and_in_the_end_gives_the_servers_words
     server.throttled = 99
     with pytest.raises(ApiError, match="Too many requests"):
         server.api.create({"kind": "Pod"})
+
+
+def test_a_pass_over_a_job_that_was_deleted_meanwhile_ends_quietly(server):
+    server.throttled, deleted = 0, job()
+    plan = Plan([WriteStatus(deleted.status), Create({"kind": "Pod"})], 10)
+    assert Hands(server.api, deleted).carry_out(plan) is None
+    assert server.made == []

@@ -5,6 +5,7 @@ from kubereduce.rpc.methods import Role
 MAX_MESSAGE_BYTES = 64 << 20
 ERROR_HEADER = "kubereduce-error-bin"
 PATH_PREFIX = "/kubereduce.v1/"
+_SLOW_LINK_MS = 180_000  # from a laptop, a ping or its answer may queue behind megabytes of chunks
 
 Options = list[tuple[str, int | str]]
 
@@ -26,7 +27,7 @@ def _keep_alive(every_ms: int, timeout_ms: int) -> Options:
 
 SERVER_OPTIONS: Options = [
     *_BOTH,
-    *_keep_alive(10_000, 30_000),
+    *_keep_alive(10_000, _SLOW_LINK_MS),
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.max_ping_strikes", 0),
     ("grpc.so_reuseport", 0),  # a second server on the port is an error, not a partner
@@ -48,11 +49,10 @@ _CHANNEL: Options = [
 
 def channel_options(role: Role, tunnelled: bool) -> Options:
     """A node that loses power closes no connection, so silence has to give it away, inside a failover."""
-    # Through a tunnel, a ping queues behind chunks on a link that may be slow.
     patient = tunnelled and role is not Role.MASTER
     return [
         *_CHANNEL,
-        *(_keep_alive(5000, 15_000) if patient else _keep_alive(2000, 4000)),
+        *(_keep_alive(5000, _SLOW_LINK_MS) if patient else _keep_alive(2000, 4000)),
         ("grpc.min_reconnect_backoff_ms", 10_000 if tunnelled else 3000),  # the time that connecting may take
         ("grpc.ssl_target_name_override", role.host),
     ]
