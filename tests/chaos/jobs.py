@@ -15,23 +15,15 @@ CODE = """
 import time
 from kubereduce import Step, Sum, stream, task
 
-name = task.params["name"]
+name, shape = task.params["name"], task.params["shape"]
 
 @stream
-def places(records):
+def words(records):
     time.sleep(1.5)
     for offset, line in records:
         task.count("lines")
         for word in line.split():
-            yield f"{name} {word}", offset
-
-@stream
-def ones(records):
-    time.sleep(1.5)
-    for _, line in records:
-        task.count("lines")
-        for word in line.split():
-            yield f"{name} {word}", 1
+            yield f"{name} {word}", offset if shape == "index" else 1
 
 @stream
 def listed(groups):
@@ -46,10 +38,10 @@ def shorter(records):
         yield key[:-1], amount
 
 steps = {
-    "count": [Step(mapper=ones, reducer=Sum)],
-    "index": [Step(mapper=places, reducer=listed)],
-    "stems": [Step(mapper=ones, reducer=Sum), Step(mapper=shorter, reducer=Sum, total_order=True)],
-}[task.params["shape"]]
+    "count": [Step(mapper=words, reducer=Sum)],
+    "index": [Step(mapper=words, reducer=listed)],
+    "stems": [Step(mapper=words, reducer=Sum), Step(mapper=shorter, reducer=Sum, total_order=True)],
+}[shape]
 """
 SHAPES = ("count", "index", "stems")
 

@@ -30,12 +30,9 @@ class Server(NamedTuple):
         )
 
 
-# Heaps and thread pools stay as large as their busiest moment made them, and faults make busier moments.
+# A heap stays fragmented after its busiest moment, and faults make busier moments.
 _SLACK = Use(memory=24 * MIB, threads=16, descriptors=12, scratch=0)
-_ROLE_SLACK = {
-    "leader": _SLACK._replace(threads=32),  # it has a pool for each of some thirty methods
-    "etcd": _SLACK._replace(scratch=8 * MIB),  # it keeps a minute of history, and its file never shrinks
-}
+_ETCD_SLACK = _SLACK._replace(scratch=8 * MIB)  # it keeps a minute of history, and its file never shrinks
 _LONG_LIVED = ("leader", "chunkserver", "operator")
 
 
@@ -44,7 +41,7 @@ def growth(before, after, least_age):
     problems = []
     for server in after:
         peers = [each.use for each in before if each.role == server.role]
-        slack = _ROLE_SLACK.get(server.role, _SLACK)
+        slack = _ETCD_SLACK if server.role == "etcd" else _SLACK
         for what, now, allowed, *then in zip(Use._fields, server.use, slack, *peers, strict=True):
             if then and now > max(then) + allowed:
                 problems.append(
@@ -56,8 +53,8 @@ def growth(before, after, least_age):
     ]
 
 
-def measure(cluster, samples=5):
-    """The least of several samples, which leaves out probes and calls that are under way."""
+def measure(cluster, samples=30):
+    """The least of several samples, which leaves out probes, calls under way and threads about to end."""
     leader, found = cluster.leader(), []
     for component in ("master", "chunkserver", "operator"):
         for pod in cluster.running(component):

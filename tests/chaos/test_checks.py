@@ -9,7 +9,7 @@ from tests.chaos.files import check_log, entry
 from tests.chaos.record import Violation
 from tests.chaos.resources import MIB, Server, Use, growth
 
-USE = Use(memory=50 * MIB, threads=60, descriptors=20, scratch=0)
+USE = Use(memory=50 * MIB, threads=30, descriptors=20, scratch=0)
 OLD = [Server(role, f"{role}-0", 3600, USE) for role in ("leader", "chunkserver", "operator")]
 
 

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
 
 from kubereduce.chunkserver.store import ChunkStore
@@ -16,9 +15,9 @@ from kubereduce.rpc.chunks import BAD, READ, SOUND, VERIFY, WRITE, ChainBroken, 
 from kubereduce.rpc.connection import Connection
 from kubereduce.rpc.errors import Unreachable
 from kubereduce.rpc.methods import Caller, Empty, Route
+from kubereduce.rpc.threads import ElasticPool
 
 _FRAMES_AHEAD = 2
-_MAX_RELAYS = 2048
 
 
 class ChunkService:
@@ -26,7 +25,7 @@ class ChunkService:
         self._server = server
         self._store = store
         self._connection = connection
-        self._relays = ThreadPoolExecutor(_MAX_RELAYS, thread_name_prefix="relay")
+        self._relays = ElasticPool("relay")
 
     def routes(self) -> list[Route]:
         return [WRITE.route(self._write), READ.route(self._read), VERIFY.route(self._verify)]
@@ -81,7 +80,7 @@ class ChunkService:
 class _Relay:
     """Sends frames to the next server of a chain while this one writes them."""
 
-    def __init__(self, threads: ThreadPoolExecutor, connection: Connection, request: Write) -> None:
+    def __init__(self, threads: ElasticPool, connection: Connection, request: Write) -> None:
         self._next = request.chain[0]
         self._frames: SimpleQueue[bytes | None] = SimpleQueue()
         self._room = threading.Semaphore(_FRAMES_AHEAD)

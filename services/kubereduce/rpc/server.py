@@ -14,12 +14,10 @@ from kubereduce.metrics import rpc as metrics
 from kubereduce.rpc.credentials import Credentials
 from kubereduce.rpc.errors import Refused, Unreachable, pack_error
 from kubereduce.rpc.methods import Download, Method, Role, Route
+from kubereduce.rpc.threads import ElasticPool
 from kubereduce.rpc.wire import ERROR_HEADER, MAX_MESSAGE_BYTES, PATH_PREFIX, SERVER_OPTIONS
 
 log = Log(__name__)
-
-# Each method has a pool to itself, so calls that wait cannot starve others. Threads start on demand.
-_THREADS_PER_METHOD = 2048
 
 
 def _unknown_method() -> KubereduceError:
@@ -42,7 +40,8 @@ class Server(grpc.GenericRpcHandler):
         )
         self.add(routes)
         metrics.loaded_certificates(credentials.certificate, credentials.ca)
-        self._server = grpc.server(ThreadPoolExecutor(8), [self], options=SERVER_OPTIONS)
+        threads = cast(ThreadPoolExecutor, ElasticPool("call"))  # gRPC only submits to it
+        self._server = grpc.server(threads, [self], options=SERVER_OPTIONS)
         tls = grpc.ssl_server_credentials(
             [(credentials.key, credentials.certificate)], credentials.ca, require_client_auth=True
         )
@@ -114,9 +113,6 @@ def _handler(route: Route) -> "grpc.RpcMethodHandler[bytes, bytes]":
             blocks = _until_end_mark(messages)
             return msgpack.encode(route.handler(parse(next(blocks, b"")), blocks, caller))
 
-    pool = ThreadPoolExecutor(_THREADS_PER_METHOD, thread_name_prefix=method.name)
-    for behaviour in (call, download, upload):
-        vars(behaviour)["experimental_thread_pool"] = pool
     if isinstance(method, Method):
         return grpc.unary_unary_rpc_method_handler(call)
     if isinstance(method, Download):
