@@ -6,7 +6,7 @@ from itertools import count
 
 import pytest
 
-from kubereduce.formats import storage
+from kubereduce.formats import partitions, storage
 from kubereduce.formats.interface import InputError
 from kubereduce.formats.listing import plan_splits
 from kubereduce.formats.publish import check_output, discard, publish
@@ -74,6 +74,16 @@ def test_parts_are_widened_in_place(root, format):
     rows = values(write(f"{root}/out", format, *tasks), format)
     assert [list(row) for row in rows] == [["key", "x", "y", "z"]] * 3
     assert ["".join(filter(None, row.values())) for row in rows] == ["a1", "b2", "c3"]
+
+
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+def test_small_and_large_partitions_all_arrive(root, format, monkeypatch):
+    monkeypatch.setattr(partitions, "_SENT_TOGETHER", 2)
+    pairs = [("large", {"x": "y" * 2**21}), *((f"[{number}]", {"x": "y"}) for number in range(3))]
+    widening = [[pairs[-1]], [("[2]", {"x": "y", "z": "z"})]]
+    out = write(f"{root}/out", format, [pairs[:-1], *widening], partition_by="key")
+    found = sorted((row["key"], len(row["x"]), row["z"] or "") for row in values(out, format))
+    assert found == [("[0]", 1, ""), ("[1]", 1, ""), ("[2]", 1, ""), ("[2]", 1, "z"), ("large", 2**21, "")]
 
 
 def test_overwrite_replaces_everything_and_only_when_asked(root):

@@ -3,13 +3,14 @@
 import re
 import tempfile
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec.structs import replace
 
 from kubereduce.columns import Column
 from kubereduce.formats import arrays, storage
@@ -25,6 +26,8 @@ from kubereduce.tasks import Part
 _UNSAFE = re.compile("[\0-\x1f\x7f\"#%'*/:<=>?\\\\[\\]^{|}\udc80-\udcff]")
 _MAX_NAME_BYTES = 255
 _GATHER_BYTES = 16 * MIB
+_SMALL_BYTES = MIB  # up to here, the calls that make a remote file cost more than its bytes
+_SENT_TOGETHER = 256
 
 
 class PartitionedWriter:
@@ -41,6 +44,7 @@ class PartitionedWriter:
         self._waiting_bytes = 0
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
         self._frames: dict[str, array[int]] = defaultdict(lambda: array("q"))
+        self._bytes: Counter[str] = Counter()
         self._writer: PartWriter | None = None
         self._parts: list[Part] = []
 
@@ -57,13 +61,15 @@ class PartitionedWriter:
 
     def finish(self) -> list[Part]:
         self._flush()
+        small = []
         with self._spool:
-            for number, (folder, offsets) in enumerate(self._frames.items()):
-                self._writer = self._open_part(f"{self._path}.folder-{number}", f"{folder}/{self._name}")
-                for offset in offsets:
-                    self._spool.seek(offset)
-                    self._writer.write(*read_frame(self._spool))
-                self._parts += self._writer.finish()
+            for number, folder in enumerate(self._frames):
+                if storage.is_url(self._path) and self._bytes[folder] <= _SMALL_BYTES:
+                    small.append((number, folder))
+                else:
+                    self._parts += self._write_part(self._path, number, folder)
+            for start in range(0, len(small), _SENT_TOGETHER):
+                self._send_together(small[start : start + _SENT_TOGETHER])
         return self._parts
 
     def abort(self) -> None:
@@ -72,6 +78,21 @@ class PartitionedWriter:
         if self._writer:
             self._writer.abort()
         storage.remove_files([part.path for part in self._parts])
+
+    def _write_part(self, path: str, number: int, folder: str) -> list[Part]:
+        self._writer = self._open_part(f"{path}.folder-{number}", f"{folder}/{self._name}")
+        for offset in self._frames[folder]:
+            self._spool.seek(offset)
+            self._writer.write(*read_frame(self._spool))
+        return self._writer.finish()
+
+    def _send_together(self, folders: list[tuple[int, str]]) -> None:
+        with tempfile.TemporaryDirectory() as temporary:
+            local = f"{temporary}/attempt"
+            made = [part for number, folder in folders for part in self._write_part(local, number, folder)]
+            sent = [replace(part, path=self._path + part.path.removeprefix(local)) for part in made]
+            self._parts += sent
+            storage.put_files([part.path for part in made], [part.path for part in sent])
 
     def _flush(self) -> None:
         if not self._waiting:
@@ -84,8 +105,10 @@ class PartitionedWriter:
         keys, values = keys.take(order), values.take(order)
         bounds = arrays.bounds_of(np.bincount(codes)).tolist()
         for label, start, end in zip(encoded.dictionary.to_pylist(), bounds, bounds[1:], strict=False):
-            self._frames[folder_name(self._column, label)].append(self._spool.tell())
+            folder, offset = folder_name(self._column, label), self._spool.tell()
             write_frame(self._spool, [keys[start:end], values[start:end]])
+            self._frames[folder].append(offset)
+            self._bytes[folder] += self._spool.tell() - offset
 
 
 def folder_name(column: str, label: bytes | None) -> str:

@@ -91,6 +91,12 @@ def read_files(paths: Sequence[str], sizes: Sequence[int]) -> list[bytes | Excep
     return contents
 
 
+def put_files(sources: list[str], targets: list[str]) -> None:
+    """Many local files to one remote file system at once."""
+    system, _ = filesystem(targets[0])
+    system.put(sources, targets)
+
+
 def exists(path: str) -> bool:
     if not is_url(path):
         return os.path.lexists(path)
