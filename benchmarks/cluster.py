@@ -80,19 +80,11 @@ def throughput(bench: Bench, megabytes: int) -> None:
 
 def latency(bench: Bench, rounds: int) -> None:
     path, pods, jobs = ten_lines(bench, "latency.txt"), [], []
-    restricted = {
-        "runAsNonRoot": True,
-        "allowPrivilegeEscalation": False,
-        "capabilities": {"drop": ["ALL"]},
-        "seccompProfile": {"type": "RuntimeDefault"},
-    }
-    container = {"name": "bare", "image": bench.site.image, "command": ["python", "-c", "pass"]}
-    spec = {"restartPolicy": "Never", "containers": [container | {"securityContext": restricted}]}
     for _ in range(rounds):
         began = time.monotonic()
-        pod = bench.site.request("POST", "pods", {"metadata": {"generateName": "bare-"}, "spec": spec})
-        pods.append(bench.seconds_until(f"pods/{pod['metadata']['name']}", "Succeeded", began))
-        bench.site.delete_pod(pod["metadata"]["name"])
+        pod = bench.bare_pod("python", "-c", "pass")
+        pods.append(bench.seconds_until(f"pods/{pod}", "Succeeded", began))
+        bench.site.delete_pod(pod)
         began = time.monotonic()
         name = bench.start(WORD_COUNT, path)
         jobs.append(bench.seconds_until(f"mapreducejobs/{name}", "Complete", began))

@@ -42,14 +42,14 @@ class Bench:
         with find_cluster(namespace=site.namespace).connect() as tunnelled:
             self.master = Connection(tunnelled.masters, tunnelled.credentials)
         self.master.credentials.save(folder / "tls")
-        self._env = os.environ | {
+        self.env = os.environ | {
             names.MASTERS_VARIABLE: ",".join(self.master.masters),
             names.TLS_VARIABLE: str(folder / "tls"),
         }
 
     def fs(self, *arguments: str | Path) -> bytes:
         command = [sys.executable, "-m", "kubereduce", "fs", *map(str, arguments)]
-        return subprocess.run(command, env=self._env, check=True, stdout=subprocess.PIPE).stdout
+        return subprocess.run(command, env=self.env, check=True, stdout=subprocess.PIPE).stdout
 
     def put(self, local: Path) -> str:
         self.fs("put", local, f"{self.root}/{local.name}")
@@ -60,6 +60,18 @@ class Bench:
         places = {"input": {"paths": [path], "format": format}, "output": {"path": f"{self.root}/{name}"}}
         self.site.apply_job(name, code, [], **places, **fields)
         return name
+
+    def bare_pod(self, *command: str) -> str:
+        restricted = {
+            "runAsNonRoot": True,
+            "allowPrivilegeEscalation": False,
+            "capabilities": {"drop": ["ALL"]},
+            "seccompProfile": {"type": "RuntimeDefault"},
+        }
+        container = {"name": "bare", "image": self.site.image, "command": list(command)}
+        spec = {"restartPolicy": "Never", "containers": [container | {"securityContext": restricted}]}
+        pod = self.site.request("POST", "pods", {"metadata": {"generateName": "bare-"}, "spec": spec})
+        return pod["metadata"]["name"]
 
     def finish(self, name: str) -> History:
         """Returns once its pods are gone too, so that they do not slow the next job."""

@@ -25,7 +25,7 @@ from kubereduce.dev import DevCluster, Settings
 
 # A job on the cluster takes some seconds to start, so by default it runs one row of each kind.
 ON_CLUSTER = ["input/csv", "codec/zstd", "output/parquet", "key/tuple"]
-ON_CLUSTER += ["style/total-order", "style/batch-parquet", "style/streaming", "growth/"]
+ON_CLUSTER += ["style/total-order", "style/batch-parquet", "style/streaming", "growth/", "fs/"]
 
 
 @click.command(help=__doc__, context_settings={"show_default": True})
@@ -34,7 +34,7 @@ ON_CLUSTER += ["style/total-order", "style/batch-parquet", "style/streaming", "g
 @click.option("--size", type=click.Choice(["small", "large"]), help="Only this input.")
 @click.option("--through", type=click.Choice(list(LOCAL)), multiple=True, help="Jobs by only this interface.")
 @click.option("--cpu", is_flag=True, help="Count CPU time, which says something on a busy machine.")
-@click.option("--cluster", is_flag=True, help="Submit the jobs to the lab, on the large input.")
+@click.option("--cluster", is_flag=True, help="Run the jobs and `fs` on the lab, on the large input.")
 @click.option(
     "--data",
     type=click.Path(path_type=Path, resolve_path=True),

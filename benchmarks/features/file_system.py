@@ -9,7 +9,7 @@ import os
 import shutil
 import subprocess
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -35,6 +35,11 @@ class Command(NamedTuple):
     printed: Callable[[bytes], Any] = lambda _: None  # what must agree, of what `ours` prints
     expected: Callable[[Path], Any] = lambda _: None  # the same, from the original
     removed: bool = False  # `a` starts in the trash
+
+    @property
+    def start(self) -> str:
+        """Where the shell's copy of the original begins."""
+        return "{w}.trash" if self.removed else "{w}/a"
 
 
 def _append(dfs: Dfs, at: dict[str, str]) -> None:
@@ -115,12 +120,12 @@ COMMANDS = {
 }
 
 
-def _bulk(inputs: Inputs, scratch: Path) -> Path:
+def _bulk(inputs: Inputs, scratch: Path, copies: int) -> Path:
     folder = scratch / f"bulk-{inputs.size}"
     if not folder.exists():
         folder.mkdir()
         text = b"".join(path.read_bytes() for path in inputs["text"].iterdir())
-        for number in range(BULK):
+        for number in range(copies):
             (folder / str(number)).write_bytes(text + bytes([number]))
     return folder
 
@@ -131,18 +136,21 @@ def _contents(fs: Any, folder: str) -> dict[str, int | None]:
     return {name.removeprefix(folder): zlib.crc32(data[name]) if name in data else None for name in found}
 
 
-def _fs(line: str) -> bytes:
+def _fs(line: str, namespace: str | None) -> bytes:
     """`kubereduce fs`, with a last `< FILE` or `> FILE` as in a shell."""
-    *words, sign, file = ["fs", *line.split()]
+    *words, sign, file = ["fs", *(["-n", namespace] if namespace else []), *line.split()]
     if sign not in ("<", ">"):
         return command(*words, sign, file)
     with Path(file).open("rb" if sign == "<" else "wb") as stream:
         return command(*words, **{"stdin" if sign == "<" else "stdout": stream})
 
 
-def _time(sheet: Sheet, name: str, size: str, local: Path, scratch: Path) -> None:
-    each, dfs, disk = COMMANDS[name], fsspec.filesystem("dfs"), fsspec.filesystem("file")
-    tmp, original = scratch / "tmp", f"/originals/{size}/{each.data}"
+def time_command(
+    sheet: Sheet, each: Command, local: Path, scratch: Path, root: str = "", namespace: str | None = None
+) -> tuple[Timed, dict[str, Timed]]:
+    """The shell's and ours. With a namespace, what is timed goes through the kubeconfig."""
+    dfs, disk = fsspec.filesystem("dfs"), fsspec.filesystem("file")
+    tmp, original, work = scratch / "tmp", f"{root}/originals{local}", f"{root}/work"
     if not dfs.exists(original):
         dfs.put(str(local), original, recursive=True)
 
@@ -158,21 +166,22 @@ def _time(sheet: Sheet, name: str, size: str, local: Path, scratch: Path) -> Non
         return result
 
     def on_dfs(action: Callable[[dict[str, str]], Any], printed: Callable) -> Timed:
-        dfs.snapshot([(original, "/work/a")])
+        dfs.snapshot([(original, f"{work}/a")])
         if each.removed:
-            dfs.rm("/work/a", recursive=True)
-        return timed(dfs, "/work", action, printed)
+            dfs.rm(f"{work}/a", recursive=True)
+        return timed(dfs, work, action, printed)
 
     def in_shell(at: dict[str, str]) -> None:
         subprocess.run(each.shell.format(**at), shell=True, check=True, stdout=subprocess.DEVNULL)
 
     (scratch / "work").mkdir()
-    shutil.copytree(local, scratch / ("work.trash" if each.removed else "work/a"))
+    shutil.copytree(local, each.start.format(w=scratch / "work"))
     baseline = timed(disk, str(scratch / "work"), in_shell, lambda _: each.expected(local))
-    ours = {"command line": on_dfs(lambda at: _fs(each.ours.format(**at)), each.printed)}
+    ours = {"command line": on_dfs(lambda at: _fs(each.ours.format(**at), namespace), each.printed)}
     if each.fsspec:
-        ours["fsspec"] = on_dfs(partial(each.fsspec, dfs), lambda result: each.expected(local) and result)
-    sheet.add(f"fs/{name}", size, {each.shell.split()[0]: baseline}, ours)
+        (users := fsspec.filesystem("dfs", namespace=namespace)).exists("/")  # a warm session
+        ours["fsspec"] = on_dfs(partial(each.fsspec, users), lambda result: each.expected(local) and result)
+    return baseline, ours
 
 
 def _time_backup(sheet: Sheet, size: str, local: Path, scratch: Path) -> None:
@@ -189,11 +198,17 @@ def _time_backup(sheet: Sheet, size: str, local: Path, scratch: Path) -> None:
         sheet.add(f"fs/{name}", size, {"find": listing}, {"command line": timed._replace(answer=found)})
 
 
+def wanted(sheet: Sheet, inputs: Inputs, scratch: Path, copies: int = BULK) -> Iterator[tuple[str, Path]]:
+    """Names of commands, each with its original."""
+    for name, each in COMMANDS.items():
+        if sheet.wants(f"fs/{name}") and (inputs.files > 1 or not name.endswith("-many")):
+            yield name, _bulk(inputs, scratch, copies) if each.data == "bulk" else inputs[each.data]
+
+
 def time_commands(sheet: Sheet, sizes: list[Inputs], scratch: Path) -> None:
     for inputs in sizes:
-        for name, each in COMMANDS.items():
-            if sheet.wants(f"fs/{name}") and (inputs.files > 1 or not name.endswith("-many")):
-                local = _bulk(inputs, scratch) if each.data == "bulk" else inputs[each.data]
-                _time(sheet, name, inputs.size, local, scratch)
+        for name, local in wanted(sheet, inputs, scratch):
+            shell, ours = time_command(sheet, COMMANDS[name], local, scratch)
+            sheet.add(f"fs/{name}", inputs.size, {COMMANDS[name].shell.split()[0]: shell}, ours)
         if sheet.wants("fs/backup") or sheet.wants("fs/restore"):
             _time_backup(sheet, inputs.size, inputs["small-files"], scratch)

@@ -6,6 +6,7 @@ from typing import Any
 
 from benchmarks.cluster_lab import Bench, cluster
 from benchmarks.features.data import JOB, Inputs
+from benchmarks.features.from_laptop import time_from_laptop
 from benchmarks.features.growth import SIZE
 from benchmarks.features.rows import Row
 from benchmarks.features.running import arguments, time_jobs
@@ -37,6 +38,7 @@ def time_cluster(sheet: Sheet, sizes: list[Inputs], scratch: Path) -> None:
             baseline = {f"the same job after {FINISHED_JOBS}": once._replace(answer=True)}
             sheet.add("growth/finished-jobs", SIZE, baseline, {"cluster": tenfold})
         time_jobs(sheet, sizes, {"cluster": by_submit}, scratch)
+        time_from_laptop(sheet, bench, sizes, scratch)
 
 
 def _after(sheet: Sheet, bench: Bench, ten_lines: str, finished: int) -> Timed:
