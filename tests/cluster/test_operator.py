@@ -3,6 +3,7 @@
 import msgspec
 import pytest
 
+from kubereduce.metrics import operator as metrics
 from kubereduce.rpc import jobs
 from kubereduce.rpc.connection import Connection
 from kubereduce_operator import masters
@@ -79,6 +80,27 @@ def test_a_job_that_is_replaced_or_is_deleted_out_of_the_masters_reach_is_forgot
     del namespace.jobs["count"]
     namespace.connect()
     namespace.wait_known()
+
+
+def test_nothing_is_held_for_jobs_that_are_deleted(namespace):
+    world, names = namespace.world, {f"brief-{number}" for number in range(10)}
+
+    def held():
+        series = [sample for family in metrics.REGISTRY.collect() for sample in family.samples]
+        return names & {
+            *(sample.labels.get("mapreduce_job") for sample in series),
+            *(key.name for key in [*world.ended.copy(), *world.jobs._due.copy()]),
+            *world.links.within("space")["dfs"]._jobs.copy(),
+        }
+
+    for number, name in enumerate(names):
+        namespace.apply(name, name, output={"path": "file:///refused" if number % 2 else "/out"})
+    namespace.wait_known(*names)
+    wait_for(lambda: held() == names, "the operator to know them")
+    namespace.jobs.clear()
+    world.jobs.add_all()
+    namespace.wait_known()
+    wait_for(lambda: not held(), "the operator to drop them")
 
 
 def test_an_ended_job_gets_no_pass_when_a_master_comes_back(namespace):

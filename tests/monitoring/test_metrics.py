@@ -1,11 +1,10 @@
 """What each process tells Prometheus and the kubelet."""
 
 import threading
-import time
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from kubereduce.metrics import chunkserver, jobs, master, operator, storage
+from kubereduce.metrics import chunkserver, jobs, operator
 from kubereduce.metrics.storage import storage_metrics
 from kubereduce.scheduler.history import Summary
 from tests.monitoring.samples import get, health, scrape_all, server, serving
@@ -77,15 +76,6 @@ def test_ended_jobs_are_bounded_in_age_and_number_and_a_name_shows_its_latest_ru
 
     assert jobs.shown([old, second, first], now) == [second]
     assert {job.name for job in jobs.shown(many, now)} == {f"job-{n}" for n in range(200)}
-
-
-def test_a_job_that_came_and_went_between_scrapes_is_seen():
-    storage.export(health)
-    jobs.export(list)
-    jobs.ended(jobs.Job("blink", Summary("Failed", time.time() - 1, time.time())))
-    with serving(master.serve(0, "dfs", lambda: True)) as endpoint:
-        families = text_string_to_metric_families(get(endpoint, "/metrics")[1])
-    assert values(families, "job_phase", mapreduce_job="blink", phase="Failed") == [1]
 
 
 def test_the_operator_keeps_one_phase_for_a_job_and_none_once_it_is_gone():

@@ -1,11 +1,11 @@
 """Jobs' metrics, from the leader's summaries. A job stays after it ends, so that a short one is seen too."""
 
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily
 
@@ -91,15 +91,10 @@ def job_metrics(jobs: Iterable[Job], now: float) -> Iterable[Metric]:
     return families.values()
 
 
-_ended: list[Job] = []
-_ended_lock = threading.Lock()
-
-
-def ended(job: Job) -> None:
-    """Keep a job's last figures, since its resource may be deleted before the next scrape."""
-    with _ended_lock:
-        _ended[:] = shown([*_ended, job], time.time())
+def last_figures(name: str, summary: Summary) -> Job:
+    """To keep of a deleted job. Its counters and its error are in no metric, and may be large."""
+    return Job(name, replace(summary, counters={}, error=""))
 
 
 def export(read: Callable[[], Iterable[Job]]) -> None:
-    master.export("jobs", lambda: job_metrics([*read(), *_ended], time.time()))
+    master.export("jobs", lambda: job_metrics(read(), time.time()))

@@ -20,19 +20,30 @@ class Worker:
 
 
 class Crew:
-    def __init__(self) -> None:
+    def __init__(self, expected_slots: int) -> None:
+        self.expected_slots = expected_slots  # once all workers are up
         self.workers: dict[str, Worker] = {}
         self.idle: OrderedDict[str, Worker] = OrderedDict()  # with a free slot; the longest unused first
+        self.to_offer: dict[Worker, None] = {}  # those that may take a task which they could not before
         self.lives: dict[str, WorkerLife] = {}
         self.slots = 0
 
-    def join(self, joined: WorkerJoined, now: float) -> Worker:
+    @property
+    def planned_slots(self) -> int:
+        return max(self.expected_slots, self.slots, 1)
+
+    @property
+    def full(self) -> bool:
+        return self.slots >= self.expected_slots
+
+    def join(self, joined: WorkerJoined, now: float) -> WorkerLife:
         worker = Worker(joined.worker, joined.node, joined.rack, [None] * joined.slots)
         self.workers[worker.name] = self.idle[worker.name] = worker
+        self.to_offer[worker] = None
         self.slots += joined.slots
         life = self.lives.setdefault(worker.name, WorkerLife(worker.name, worker.node, joined.slots, now))
         life.lost = None
-        return worker
+        return life
 
     def remove(self, worker: Worker) -> None:
         del self.workers[worker.name]
@@ -50,3 +61,4 @@ class Crew:
     def vacate(self, worker: Worker, slot: int) -> None:
         worker.attempts[slot] = None
         self.idle[worker.name] = worker
+        self.to_offer[worker] = None

@@ -1,10 +1,11 @@
 """Which waiting task a free slot gets, and when to look again."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from heapq import heappop, heappush
 from itertools import count
 from math import ceil
 
+from kubereduce.scheduler.attempts import Attempts
 from kubereduce.scheduler.backlog import Backlog
 from kubereduce.scheduler.backups import Pace
 from kubereduce.scheduler.crew import Crew, Worker
@@ -14,10 +15,10 @@ from kubereduce.scheduler.step import Work
 
 
 class Dispatcher:
-    def __init__(self, crew: Crew, policy: Policy, start: Callable[[Work, Worker], None]) -> None:
+    def __init__(self, crew: Crew, policy: Policy, attempts: Attempts) -> None:
         self._crew = crew
         self._policy = policy
-        self._start = start
+        self._attempts = attempts
         self._order = count()
         self.begin_round([], 0)
 
@@ -32,7 +33,6 @@ class Dispatcher:
         self._moved_maps = 0  # taken from workers that hold their input
         self._lopsided = False  # the input lies too unevenly under the workers to be worth waiting for
         self._places: list[list[Place]] | None = None  # until the backlog has them with the full crew
-        self._to_offer: dict[Worker, None] = {}
         self.offer_all()
         for work in open_work:
             self._backlog.add(work)
@@ -51,26 +51,24 @@ class Dispatcher:
     def add_later(self, work: Work, at: float) -> None:
         heappush(self._timers, (at, next(self._order), work))
 
-    def locate(self, places: list[list[Place]], *, full_crew: bool) -> None:
-        nodes = {worker.node for worker in self._crew.workers.values()} if full_crew else None
+    def locate(self, places: list[list[Place]]) -> None:
+        nodes = {worker.node for worker in self._crew.workers.values()} if self._crew.full else None
         self._backlog.locate(places, nodes)
-        self._places = None if full_crew else places
+        self._places = None if self._crew.full else places
         self.offer_all()
 
     def note_lost_worker(self) -> None:
         self._lopsided = True
 
-    def offer(self, worker: Worker) -> None:
-        self._to_offer[worker] = None
-
     def offer_all(self) -> None:
         self._offer_all = True
 
-    def dispatch(self, now: float, running: Collection[Work], *, mapped: bool, full_crew: bool) -> None:
+    def dispatch(self, now: float, *, mapped: bool) -> None:
         self._fire_timers(now)
-        if full_crew and self._places is not None:
-            self.locate(self._places, full_crew=True)
+        if self._crew.full and self._places is not None:
+            self.locate(self._places)
         self._fill_slots(now, mapped)
+        running = self._attempts.running_work
         # A backup takes only a slot that nothing else wants, on another worker.
         if self._backlog.has_any(mapped) or not (running and self._crew.idle and len(self._crew.workers) > 1):
             self._backup_check_at = None
@@ -84,14 +82,14 @@ class Dispatcher:
             at, _, due = heappop(self._timers)
             if isinstance(due, Worker):
                 self._timed.discard((at, due))
-                self.offer(due)
+                self._crew.to_offer[due] = None
             elif due.needed and not due.running:
                 self.add(due, retry=True)
 
     def _fill_slots(self, now: float, mapped: bool) -> None:
         """A slot of each worker in turn, so that a few tasks spread over many workers."""
-        offer_all, offered = self._offer_all, list(self._to_offer)
-        self._offer_all, self._to_offer = False, {}
+        offer_all, offered = self._offer_all, list(self._crew.to_offer)
+        self._offer_all, self._crew.to_offer = False, {}
         if offer_all and self._backlog.has_any(mapped):
             offered = sorted(self._crew.idle.values(), key=lambda worker: worker.slow)
         while offered:
@@ -100,7 +98,7 @@ class Dispatcher:
                 if not self._backlog.has_any(mapped):
                     return
                 if self._crew.idle.get(worker.name) is worker and (work := self._choose(worker, now, mapped)):
-                    self._start(work, worker)
+                    self._attempts.start(work, worker, now)
                     served.append(worker)
             offered = served
 
@@ -155,4 +153,4 @@ class Dispatcher:
                     if not worker.slow:
                         break
             if spare:
-                self._start(work, spare)
+                self._attempts.start(work, spare, now)

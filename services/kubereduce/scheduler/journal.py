@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct, msgpack
 
-from kubereduce.scheduler.events import Save
+from kubereduce.scheduler.events import Instruction, Save
 from kubereduce.scheduler.history import Attempt, WorkerLife
 from kubereduce.sizes import KIB
 from kubereduce.tasks import Outcome
@@ -36,8 +36,11 @@ Record = JobBegan | WorkerChanged | AttemptEnded | JobEnded
 
 
 class Journal:
+    """Other instructions queue here too, so that none is obeyed before what led to it is saved."""
+
     def __init__(self) -> None:
         self._next = 0
+        self._instructions: list[Instruction] = []
 
     def read(self, saved: Iterable[tuple[str, bytes]]) -> list[Record]:
         """A record whose last fragment was never stored is left out."""
@@ -53,12 +56,17 @@ class Journal:
                 records.append(msgpack.decode(b"".join(fragments), type=Record))
         return records
 
-    def write(self, record: Record) -> list[Save]:
+    def write(self, record: Record) -> None:
         data = msgpack.encode(record)
         number, self._next = self._next, self._next + 1
-        saves = []
         for place, start in enumerate(range(0, len(data), _FRAGMENT_BYTES)):
             end = start + _FRAGMENT_BYTES
             mark = _MORE if end < len(data) else _LAST
-            saves.append(Save(f"{number:010d}.{place:06d}", mark + data[start:end]))
-        return saves
+            self.instruct(Save(f"{number:010d}.{place:06d}", mark + data[start:end]))
+
+    def instruct(self, instruction: Instruction) -> None:
+        self._instructions.append(instruction)
+
+    def take_instructions(self) -> list[Instruction]:
+        instructions, self._instructions = self._instructions, []
+        return instructions

@@ -1,19 +1,19 @@
 """One job's scheduler: it turns each event into instructions, and has no clock, disk or network."""
 
-from collections import Counter
 from collections.abc import Iterable
 
 from kubereduce.scheduler import events
+from kubereduce.scheduler.attempts import Attempts
 from kubereduce.scheduler.crew import Crew, Worker
 from kubereduce.scheduler.dispatch import Dispatcher
-from kubereduce.scheduler.history import Attempt, History, Phase, Result, Summary, WorkerLife
+from kubereduce.scheduler.history import Attempt, History, Phase, Summary, WorkerLife
 from kubereduce.scheduler.journal import AttemptEnded, JobBegan, JobEnded, Journal, Record, WorkerChanged
 from kubereduce.scheduler.ledger import Ledger
 from kubereduce.scheduler.policy import Policy
 from kubereduce.scheduler.step import Step, Work
 from kubereduce.scheduler.summary import add_totals
 from kubereduce.spec import JobSpec
-from kubereduce.tasks import Done, Failed, FetchFailed, MapOutput, MapTask, Outcome, Split
+from kubereduce.tasks import Done, Failed, FetchFailed, MapOutput, Outcome, Split
 
 _CLUSTER_POLICY = Policy()
 
@@ -30,21 +30,18 @@ class Scheduler:
         policy: Policy = _CLUSTER_POLICY,
     ) -> None:
         """`slots` are those of all workers to come. A new master passes every Save, and another `term`."""
-        self._spec, self._expected_slots, self._term, self._policy = spec, slots, term, policy
+        self._spec, self._policy = spec, policy
         self._now = self._started = self._advanced = now
         self._ended: float | None = None
         self._suspended = False
         self._ledger = Ledger(spec, policy)
         self._journal = Journal()
-        self._crew = Crew()
-        self._dispatcher = Dispatcher(self._crew, policy, self._start)
-        self._attempts: list[Attempt] = []
-        self._tally: Counter[str] = Counter()
-        self._running: dict[str, Attempt] = {}
-        self._running_work: dict[Work, None] = {}
+        self._crew = Crew(slots)
+        # No part refers back to this object, so an ended job is freed without a search for cycles.
+        self._attempts = Attempts(self._crew, self._ledger, self._journal, term)
+        self._dispatcher = Dispatcher(self._crew, policy, self._attempts)
         self._awaited: set[str] = set()  # workers that hold map output and have yet to meet this master
         self._awaited_until = now + policy.rejoin_seconds
-        self._instructions: list[events.Instruction] = []
         self._restore(self._journal.read(saved))
 
     def handle(self, event: events.Event, now: float) -> list[events.Instruction]:
@@ -52,8 +49,7 @@ class Scheduler:
         if self._ended is None:
             self._apply(event)
             self._carry_on()
-        instructions, self._instructions = self._instructions, []
-        return instructions
+        return self._journal.take_instructions()
 
     @property
     def wake_at(self) -> float | None:
@@ -73,13 +69,12 @@ class Scheduler:
     def summary(self) -> Summary:
         summary = Summary(self._phase, self._started, self._ended, self._ledger.error or "")
         summary.advanced = self._advanced
-        summary.failed_attempts, summary.lost_attempts = self._tally["failed"], self._tally["lost"]
-        summary.backups = self._tally["backup"] + sum(attempt.backup for attempt in self._running.values())
-        add_totals(summary, self._ledger, self._running_work)
+        add_totals(summary, self._ledger, self._attempts)
         return summary
 
     def history(self, name: str) -> History:
-        attempts = sorted([*self._attempts, *self._running.values()], key=lambda attempt: attempt.started)
+        attempts = [*self._attempts.ended, *self._attempts.running.values()]
+        attempts.sort(key=lambda attempt: attempt.started)
         return History(name, self._spec, self.summary(), self.workers, attempts)
 
     @property
@@ -91,20 +86,12 @@ class Scheduler:
         return "Running" if self._crew.lives else "Pending"
 
     @property
-    def _slots(self) -> int:
-        return max(self._expected_slots, self._crew.slots, 1)
-
-    @property
-    def _full_crew(self) -> bool:
-        return self._crew.slots >= self._expected_slots
-
-    @property
     def _may_reduce(self) -> bool:
         return self._ledger.stage == "reduce" and not self._awaited
 
     def _restore(self, records: list[Record]) -> None:
         if not records:
-            self._save(JobBegan(self._now))
+            self._journal.write(JobBegan(self._now))
         for record in records:
             match record:
                 case JobBegan():
@@ -112,10 +99,10 @@ class Scheduler:
                 case WorkerChanged():
                     self._crew.lives[record.life.name] = record.life
                 case AttemptEnded():
-                    self._enter(record)
+                    self._attempts.enter(record)
                 case JobEnded():
                     self._ended, self._ledger.error = record.at, record.error
-                    self._instructions.append(events.Ended(record.error))
+                    self._journal.instruct(events.Ended(record.error))
         if self._ledger.over:
             return
         self._begin_round()
@@ -127,26 +114,24 @@ class Scheduler:
 
     def _apply(self, event: events.Event) -> None:
         match event:
-            case events.Finished() if event.attempt in self._running:
-                self._finish(self._running[event.attempt], event.outcome)
-            case events.Progressed() if event.attempt in self._running:
-                attempt = self._running[event.attempt]
+            case events.Finished() if event.attempt in self._attempts.running:
+                self._finish(self._attempts.running[event.attempt], event.outcome)
+            case events.Progressed() if event.attempt in self._attempts.running:
+                attempt = self._attempts.running[event.attempt]
                 if event.stats != attempt.stats:
                     attempt.stats, self._advanced = event.stats, self._now
             case events.WorkerJoined() if event.worker not in self._crew.workers:
-                self._dispatcher.offer(self._crew.join(event, self._now))
-                self._save(WorkerChanged(self._crew.lives[event.worker]))
+                self._journal.write(WorkerChanged(self._crew.join(event, self._now)))
                 self._stop_awaiting(event.worker)
             case events.WorkerLost():
                 self._lose_worker(event.worker)
             case events.Located() if self._ledger.step and self._ledger.step.number == event.step:
-                self._dispatcher.locate(event.places, full_crew=self._full_crew)
+                self._dispatcher.locate(event.places)
             case events.Resized():
-                self._expected_slots = event.slots
+                self._crew.expected_slots = event.slots
             case events.Suspended():
                 self._suspended = True
-                for work in list(self._running_work):
-                    self._cancel(work)
+                for work in self._attempts.cancel_all(self._now):
                     self._dispatcher.add(work)
             case events.Resumed():
                 self._suspended, self._advanced = False, self._now
@@ -155,42 +140,27 @@ class Scheduler:
 
     def _carry_on(self) -> None:
         if self._ledger.over:
-            self._cancel_all()
+            self._attempts.cancel_all(self._now)
             self._ended = self._now
-            self._save(JobEnded(self._now, self._ledger.error))
-            self._instructions.append(events.Ended(self._ledger.error))
+            self._journal.write(JobEnded(self._now, self._ledger.error))
+            self._journal.instruct(events.Ended(self._ledger.error))
         elif not self._suspended:
             if self._awaited and self._now >= self._awaited_until:
                 for name in sorted(self._awaited):
                     self._lose_worker(name)
-            self._dispatcher.dispatch(
-                self._now, self._running_work, mapped=self._may_reduce, full_crew=self._full_crew
-            )
+            self._dispatcher.dispatch(self._now, mapped=self._may_reduce)
 
     def _begin_round(self) -> None:
-        self._cancel_all()
+        self._attempts.cancel_all(self._now)
         self._dispatcher.begin_round(self._ledger.open_work(), self._now)
         if (step := self._ledger.step) and step.splits and not step.sample.needed:
-            self._instructions.append(events.Locate(step.number, step.splits))
-
-    def _start(self, work: Work, worker: Worker) -> None:
-        work.starts += 1
-        name = f"{work.kind}-{work.step}-{work.index:05d}-{self._term}-{work.starts}"
-        task = self._ledger.task_for(work, self._slots)
-        attempt = Attempt(name, work.kind, work.step, work.index, worker.name, self._now, node=worker.node)
-        attempt.slot, attempt.backup = self._crew.occupy(worker, name), bool(work.running)
-        if isinstance(task, MapTask) and task.split.pieces:
-            attempt.path = task.split.pieces[0].path
-        work.running.append(attempt)
-        self._running[name] = attempt
-        self._running_work[work] = None
-        self._instructions.append(events.Start(worker.name, name, task))
+            self._journal.instruct(events.Locate(step.number, step.splits))
 
     def _finish(self, attempt: Attempt, outcome: Outcome) -> None:
         work, worker = self._ledger.work_of(attempt), self._crew.workers[attempt.worker]
         if isinstance(outcome, Failed):
             attempt.cause, attempt.message = outcome.cause, outcome.message
-            self._end(attempt, "failed", outcome)
+            self._attempts.end(attempt, "failed", self._now, outcome)
             delay = self._policy.backoff_seconds(work.system_failures) if outcome.cause == "system" else 0
             if delay:
                 self._rest(worker, at_least=2 * delay)  # so that another worker gets the retry
@@ -198,7 +168,7 @@ class Scheduler:
                 self._dispatcher.add_later(work, self._now + delay)
         elif isinstance(outcome, FetchFailed):
             attempt.cause = "fetch"
-            self._end(attempt, "lost")
+            self._attempts.end(attempt, "lost", self._now)
             self._requeue(work)
             self._lose_unfetchable(self._ledger.steps[work.step], outcome.outputs)
         else:
@@ -210,46 +180,19 @@ class Scheduler:
         if isinstance(outcome, Done):
             attempt.stats = outcome.stats
             self._dispatcher.pace.note(work, self._now - attempt.started)
-        reduce_again = self._end(attempt, "won", outcome)
-        self._cancel(work)
+        reduce_again = self._attempts.end(attempt, "won", self._now, outcome)
+        self._attempts.cancel(work, self._now)
         if self._ledger.round != round_before:
             if step and step.finished:
-                self._instructions += [events.Release(name, list(held)) for name, held in step.held.items()]
+                for name, held in step.held.items():
+                    self._journal.instruct(events.Release(name, list(held)))
             self._begin_round()
         elif step and reduce_again:
             for reduce in step.reduces:
-                self._cancel(reduce)
+                self._attempts.cancel(reduce, self._now)
                 self._dispatcher.add(reduce)
         elif work.kind == "map" and self._may_reduce:
             self._dispatcher.offer_all()
-
-    def _end(self, attempt: Attempt, result: Result, outcome: Outcome | None = None) -> bool:
-        work, worker = self._ledger.work_of(attempt), self._crew.workers[attempt.worker]
-        attempt.result, attempt.ended = result, self._now
-        del self._running[attempt.id]
-        work.running.remove(attempt)
-        if not work.running:
-            del self._running_work[work]
-        self._crew.vacate(worker, attempt.slot)
-        self._dispatcher.offer(worker)
-        record = AttemptEnded(attempt, outcome, self._slots)
-        self._save(record)
-        return self._enter(record)
-
-    def _enter(self, record: AttemptEnded) -> bool:
-        self._attempts.append(record.attempt)
-        self._tally[record.attempt.result] += 1
-        self._tally["backup"] += record.attempt.backup
-        return self._ledger.enter(record.attempt, record.outcome, record.slots)
-
-    def _cancel(self, work: Work) -> None:
-        for attempt in list(work.running):
-            self._end(attempt, "cancelled")
-            self._instructions.append(events.Cancel(attempt.worker, attempt.id))
-
-    def _cancel_all(self) -> None:
-        for work in list(self._running_work):
-            self._cancel(work)
 
     def _requeue(self, work: Work) -> None:
         if not work.running:
@@ -261,15 +204,15 @@ class Scheduler:
 
     def _lose_worker(self, name: str) -> None:
         if worker := self._crew.workers.get(name):
-            for attempt in [self._running[running] for running in worker.attempts if running]:
+            for attempt in [self._attempts.running[running] for running in worker.attempts if running]:
                 attempt.cause = "worker"
-                self._end(attempt, "lost")
+                self._attempts.end(attempt, "lost", self._now)
                 self._requeue(self._ledger.work_of(attempt))
             self._crew.remove(worker)
             self._dispatcher.note_lost_worker()
         if (life := self._crew.lives.get(name)) and life.lost is None:
             life.lost = self._now
-            self._save(WorkerChanged(life))
+            self._journal.write(WorkerChanged(life))
         self._lose_outputs(name)
         self._stop_awaiting(name)
 
@@ -298,6 +241,3 @@ class Scheduler:
         if worker in self._awaited:
             self._awaited.remove(worker)
             self._dispatcher.offer_all()
-
-    def _save(self, record: Record) -> None:
-        self._instructions += self._journal.write(record)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from copy import copy
 
+from kubereduce.scheduler.attempts import Attempts
 from kubereduce.scheduler.backups import fraction_done
 from kubereduce.scheduler.history import StepTotals, Summary
 from kubereduce.scheduler.ledger import Ledger
@@ -12,7 +13,10 @@ from kubereduce.scheduler.step import Step, Work
 _MAP_SHARE = 0.75  # of a step that also reduces
 
 
-def add_totals(summary: Summary, ledger: Ledger, running: Collection[Work]) -> None:
+def add_totals(summary: Summary, ledger: Ledger, attempts: Attempts) -> None:
+    tally, running = attempts.tally, attempts.running_work
+    summary.failed_attempts, summary.lost_attempts = tally["failed"], tally["lost"]
+    summary.backups = tally["backup"] + sum(attempt.backup for attempt in attempts.running.values())
     summary.stage = ledger.stage
     summary.step_count = len(ledger.shapes)
     summary.counters = ledger.counters

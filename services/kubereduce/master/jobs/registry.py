@@ -1,6 +1,7 @@
 """All the jobs that the master knows, running or ended. Every method is called inside a transaction."""
 
 import threading
+import time
 from collections import OrderedDict
 from itertools import takewhile
 
@@ -38,6 +39,7 @@ class Registry:
         self._changes = 0
         self._changed_at: dict[str, int] = {}  # by UID, the latest last
         self._announced: dict[str, tuple[JobStatus, float]] = {}  # of running jobs, with the time
+        self._deleted: list[metrics.Job] = []  # a job may come and go between two scrapes
         self._claims = Claims()
         self._kept: OrderedDict[str, int] = OrderedDict()  # bytes by UID, the first to end first
         self._kept_bytes = 0
@@ -66,6 +68,8 @@ class Registry:
             del self._changed_at[uid]
             self._kept_bytes -= self._kept.pop(uid, 0)
             self._release(over.uploads)
+            figures = metrics.last_figures(over.name, over.summary)
+            self._deleted = metrics.shown([*self._deleted, figures], time.time())
 
     def surplus(self) -> str | None:
         """The job whose log and history must make way. Those of the last to end always stay."""
@@ -95,7 +99,8 @@ class Registry:
         return JobList(self.version, [self._entry(uid) for uid in changed], whole=not after)
 
     def totals(self) -> list[metrics.Job]:
-        ended = [metrics.Job(over.name, over.summary) for over in self.over.values()]
+        self._deleted = metrics.shown(self._deleted, time.time())
+        ended = self._deleted + [metrics.Job(over.name, over.summary) for over in self.over.values()]
         return ended + [metrics.Job(j.record.name, j.summary(), len(j.pods)) for j in self.running.values()]
 
     def announce_progress(self, now: float) -> None:
@@ -147,7 +152,6 @@ class Registry:
         del self.running[uid]
         self._announced.pop(uid, None)
         self._release([scratch_folder(uid)])
-        metrics.ended(metrics.Job(over.name, over.summary))
         self._add_ended(uid, over)
 
     def _add_ended(self, uid: str, over: Over) -> None:
