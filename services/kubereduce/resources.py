@@ -154,6 +154,7 @@ class WorkerSlot(Status, frozen=True):
     joined: Annotated[bool, doc("Whether the master has heard from the pod.")] = False
     silent_since: Annotated[str | None, doc("When the master stopped hearing from it.")] = None
     crashes: Annotated[int, doc("Pods of this slot that crashed.")] = 0
+    memory_kills: Annotated[int, doc("Pods of this slot that were killed or evicted for memory.")] = 0
     disk_evictions: Annotated[int, doc("Pods of this slot that were evicted for want of disk.")] = 0
     not_before: Annotated[str | None, doc("When the back-off before the next pod ends.")] = None
     last_failure: Annotated[str | None, doc("Why the last pod crashed or was evicted.")] = None

@@ -181,12 +181,47 @@ def test_a_worker_that_outgrows_its_disk_again_and_again_fails_the_job():
     assert message in story.condition("Failed").message
 
 
-def test_a_worker_that_ends_is_seen_though_a_sidecar_runs_on():
-    story = JobStory(workers=1).starts()
-    story.pod()["status"] = {"phase": "Running", **container("terminated", exitCode=137, reason="OOMKilled")}
+KILLED_FOR_MEMORY = container("terminated", exitCode=137, reason="OOMKilled")
+EVICTED_FOR_MEMORY = {
+    "reason": "Evicted",
+    "message": "The node was low on resource: memory. Container worker was using 1Gi, request is 256Mi.",
+    "conditions": [{"type": "DisruptionTarget", "status": "True"}],
+}
+
+
+@pytest.mark.parametrize(
+    ("status", "cause"),
+    [
+        ({"phase": "Failed", **KILLED_FOR_MEMORY}, "OOMKilled"),
+        ({"phase": "Running", **KILLED_FOR_MEMORY}, "OOMKilled"),  # a sidecar runs on
+        ({"phase": "Failed", **EVICTED_FOR_MEMORY}, "was using 1Gi"),
+    ],
+)
+def test_a_worker_that_runs_out_of_memory_moves_and_then_fails_the_job_with_that_cause(status, cause):
+    story = JobStory(workers=4).starts()
+    for _ in range(2):
+        crowded = story.pod()["spec"]["nodeName"]
+        story.pod()["status"] = status
+        story.passes()
+        assert (story.status.slots[0].placement, story.status.slots[0].node) == ("Avoided", crowded)
+        story.starts()
+    story.pod()["status"] = status
     story.passes()
-    assert not story.pods
-    assert "out of memory" in story.status.slots[0].last_failure
+    assert (story.condition("Failed").reason, story.master.phase, story.pods) == ("OutOfMemory", "Failed", {})
+    assert cause in story.condition("Failed").message
+
+
+def test_a_worker_that_is_killed_again_and_again_beside_a_sidecar_fails_the_job():
+    story = JobStory(workers=1)
+    for _ in range(5):
+        story.passes(after=60)
+        story.starts()
+        story.pod()["status"] = {"phase": "Running", **container("terminated", exitCode=137, reason="Error")}
+        story.master_says(workers=[])
+        story.passes()
+        story.passes(after=20)
+    assert story.condition("Failed").reason == "WorkersCrashing"
+    assert "may have run out of memory" in story.condition("Failed").message
 
 
 def test_a_worker_that_exits_while_no_master_serves_is_not_judged():

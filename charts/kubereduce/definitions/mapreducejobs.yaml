@@ -523,6 +523,10 @@ spec:
                       description: Pods of this slot that crashed.
                       type: integer
                       format: int64
+                    memoryKills:
+                      description: Pods of this slot that were killed or evicted for memory.
+                      type: integer
+                      format: int64
                     diskEvictions:
                       description: Pods of this slot that were evicted for want of disk.
                       type: integer

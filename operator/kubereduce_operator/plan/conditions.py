@@ -11,6 +11,7 @@ from kubereduce_operator.objects import Pod
 from kubereduce_operator.plan.actions import Announce
 
 MAX_MESSAGE = 16_000
+_KILLED_STATUS = 137
 _STARTING = ("", "ContainerCreating", "PodInitializing")
 
 
@@ -77,6 +78,8 @@ def obstacle(pod: Pod) -> Finding | None:
             cause = _last_words(ended.message) or ended.reason
             if ended.reason == "OOMKilled":
                 cause = "it ran out of memory (OOMKilled); raise its memory limit in `resources`"
+            elif ended.exit_code == _KILLED_STATUS:  # a runtime can miss that it was the kernel
+                cause = "it was killed; if nobody did that, it may have run out of memory"
             return Finding("Crashing", f"Pod {pod.name} exited with status {ended.exit_code}: {cause}")
     return None
 

@@ -10,7 +10,7 @@ from kubereduce_operator.objects import Node, Pod
 from kubereduce_operator.plan.conditions import Finding, obstacle, seconds_since, shorten, stamp
 
 MAX_CRASHES = 5
-MAX_DISK_EVICTIONS = 3
+MAX_DISK_EVICTIONS = MAX_MEMORY_KILLS = 3
 SILENCE_SECONDS = 20  # after the master has given a worker up; long enough for it to find a new master
 _REJECTED_SECONDS = 2
 _MAX_CAUSE, _MAX_CAUSES = 500, 200_000  # the status of 2,000 slots must fit in etcd
@@ -31,6 +31,10 @@ def review(
         return replace(
             _vacant(slot, "Preferred"), disk_evictions=slot.disk_evictions + 1, last_failure=cause
         ), cause
+    if shortage := _memory_shortage(pod):
+        # The next pod tries another node, so that one crowded node cannot fail the job.
+        moved = replace(_vacant(slot, "Avoided"), node=pod.spec.node_name or slot.node)
+        return replace(moved, memory_kills=slot.memory_kills + 1, last_failure=shortage), shortage
     if pod.deleting or pod.status.condition("DisruptionTarget"):
         return _vacant(slot), f"Pod {pod.name} was deleted or evicted."
     if pod.status.phase == "Failed" and pod.status.reason:  # the kubelet's doing, not the container's
@@ -47,6 +51,8 @@ def review(
     if pod.name in heard:
         return replace(slot, joined=True, silent_since=None), None
     if slot.silent_since and seconds_since(slot.silent_since, now) >= SILENCE_SECONDS:
+        if pod.main.terminated:  # a sidecar keeps the pod running, and no eviction has shown
+            return _crashed(slot, pod, now)
         return replace(_vacant(slot, "Avoided"), node=node), f"Pod {pod.name} stopped answering the master."
     return replace(slot, silent_since=(slot.silent_since or stamp(now)) if slot.joined else None), None
 
@@ -65,12 +71,22 @@ def storable(slots: Sequence[WorkerSlot]) -> list[WorkerSlot]:
     ]
 
 
+def _memory_shortage(pod: Pod) -> str | None:
+    if pod.main.terminated and pod.main.terminated.reason == "OOMKilled":
+        return f"Pod {pod.name} ran out of memory (OOMKilled)."
+    # The kubelet names the containers that used more than they requested.
+    words = ("low on resource: memory", "Container worker was using")
+    if pod.status.reason == "Evicted" and all(each in pod.status.message for each in words):
+        return f"Pod {pod.name} was evicted: {pod.status.message}"
+    return None
+
+
 def _has_failed_by_itself(pod: Pod) -> bool:
     """The kubelet shows that it has stopped a container before it shows that this was an eviction."""
     if pod.status.phase in ("Succeeded", "Failed"):
         return True
     ended = pod.main.terminated
-    return ended is not None and (ended.reason == "OOMKilled" or ended.exit_code not in _STOPPED_STATUSES)
+    return ended is not None and ended.exit_code not in _STOPPED_STATUSES
 
 
 def _vacant(slot: WorkerSlot, placement: Placement | None = None) -> WorkerSlot:
@@ -96,6 +112,12 @@ def failure(slots: Sequence[WorkerSlot]) -> Finding | None:
                 "OutOfDisk",
                 f"A worker outgrew its disk {slot.disk_evictions} times. Map output stays on workers' disks: "
                 f"use more workers, a combiner, or a larger `work` volume. {slot.last_failure}",
+            )
+        if slot.memory_kills >= MAX_MEMORY_KILLS:
+            return Finding(
+                "OutOfMemory",
+                f"A worker ran out of memory {slot.memory_kills} times. Hold less at once, or raise the "
+                f"memory request and limit in the job's `resources`. {slot.last_failure}",
             )
     if slots and all(slot.crashes >= MAX_CRASHES for slot in slots):
         return Finding(
