@@ -5,16 +5,18 @@ import os
 import signal
 import threading
 import time
+from http import HTTPStatus
 
 import kopf
 from kubernetes import client, config
 
 from kubereduce import logs
+from kubereduce.kube.api import Api
+from kubereduce.kube.session import Session, operator_session
 from kubereduce.metrics import PORT
 from kubereduce.metrics import operator as metrics
-from kubereduce.resources import CLUSTER_PLURAL, GROUP, JOB_PLURAL, VERSION, DFSClusterSpec
+from kubereduce.resources import API_VERSION, CLUSTER_PLURAL, GROUP, JOB_PLURAL, DFSClusterSpec
 from kubereduce_operator import watch
-from kubereduce_operator.api import Api, open_session
 from kubereduce_operator.cluster_pass import ClusterPass
 from kubereduce_operator.job_pass import JobPass
 from kubereduce_operator.objects import Pod
@@ -26,15 +28,16 @@ log = logs.Log(__name__)
 _CLUSTER_THREADS, _JOB_THREADS = 4, 8
 
 
-def wait_for_definitions(world: World) -> None:
+def wait_for_definitions(session: Session) -> None:
     """kopf looks for the CRDs only once, and Helm installs them at the same moment as the operator."""
 
+    def listed(path: str, part: str) -> set[str]:
+        found = session.request("GET", path, tolerate=(HTTPStatus.NOT_FOUND,))
+        return {each["name"] for each in found[part]} if found else set()
+
     def served() -> bool:
-        groups = client.ApisApi(world.session).get_api_versions(_request_timeout=30).groups
-        if GROUP not in (group.name for group in groups):
-            return False
-        kinds = client.CustomObjectsApi(world.session).get_api_resources(GROUP, VERSION, _request_timeout=30)
-        return {CLUSTER_PLURAL, JOB_PLURAL} <= {kind.name for kind in kinds.resources}
+        plurals = {CLUSTER_PLURAL, JOB_PLURAL}
+        return GROUP in listed("/apis", "groups") and plurals <= listed(f"/apis/{API_VERSION}", "resources")
 
     if not served():
         log.warning("waiting for the CRDs to be installed")
@@ -74,11 +77,11 @@ def main() -> None:
 def operate(options: argparse.Namespace) -> None:
     image = Image(options.image, options.pull_policy, tuple(options.pull_secret))
     config.load_incluster_config()
-    session = open_session(client.Configuration.get_default_copy(), _CLUSTER_THREADS + _JOB_THREADS)
+    session = operator_session(client.Configuration.get_default_copy(), _CLUSTER_THREADS + _JOB_THREADS)
     world = World(session, image)
     watching = threading.Event()
     metrics.serve(PORT, watching.is_set)
-    wait_for_definitions(world)
+    wait_for_definitions(session)
     label_own_rack(world, *options.pod.split("/"))
     world.clusters.start(ClusterPass(world), _CLUSTER_THREADS)
     world.jobs.start(JobPass(world), _JOB_THREADS)

@@ -1,5 +1,6 @@
 """Carries a plan out."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from http import HTTPStatus
@@ -8,13 +9,15 @@ from typing import Any
 import msgspec
 
 from kubereduce import names
+from kubereduce.kube.api import Api
+from kubereduce.kube.session import ApiError
 from kubereduce.logs import Log
 from kubereduce.resources import API_VERSION, CLUSTER_KIND, JOB_KIND
 from kubereduce.rpc.authority import issue, new_authority
 from kubereduce.rpc.credentials import Credentials
+from kubereduce.rpc.errors import Unreachable
 from kubereduce.rpc.jobs import CANCEL_JOB, WORKER_GONE, CancelJob, WorkerGone
 from kubereduce.rpc.methods import Role
-from kubereduce_operator.api import Api, ApiError
 from kubereduce_operator.masters import Link
 from kubereduce_operator.objects import Cluster, Job
 from kubereduce_operator.plan import actions, certificates
@@ -50,8 +53,6 @@ class Hands:
             except _Overtaken:
                 break
             except ApiError as error:
-                if isinstance(action, actions.Announce):
-                    continue  # the condition says the same
                 writes_status = isinstance(action, actions.WriteStatus)
                 if writes_status and error.status == HTTPStatus.NOT_FOUND:
                     break  # deleted meanwhile, as `submit` does; the watch brings its last pass
@@ -80,7 +81,8 @@ class Hands:
                     self._kind, resource.name, uid, _without_nulls(msgspec.to_builtins(status))
                 )
             case actions.Announce():
-                self._announce(action)
+                with suppress(ApiError, Unreachable):  # the condition says the same
+                    self._announce(action)
             case actions.MakeAuthority() if isinstance(resource, Cluster):
                 self.api.create(certificates.secret(resource, None, new_authority(resource.name)))
             case actions.IssueCertificate(role) if isinstance(resource, Cluster) and self.authority:

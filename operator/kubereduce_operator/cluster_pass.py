@@ -4,13 +4,13 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from kubereduce import names
+from kubereduce.kube.api import Api
 from kubereduce.metrics import operator as metrics
 from kubereduce.resources import CLUSTER_KIND, CLUSTER_LABEL, COMPONENT_LABEL
 from kubereduce.rpc.credentials import FILES, Credentials
 from kubereduce.rpc.errors import Unreachable
 from kubereduce.rpc.files import CONFIGURE
 from kubereduce.rpc.methods import Role
-from kubereduce_operator.api import Api
 from kubereduce_operator.apply import Hands
 from kubereduce_operator.objects import Claim, Cluster, Object, Pod, Secret, StatefulSet
 from kubereduce_operator.plan.actions import Refusal

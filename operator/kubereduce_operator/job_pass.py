@@ -7,12 +7,12 @@ import msgspec
 
 from kubereduce.dfs.errors import InvalidRequest, NotReady
 from kubereduce.errors import OptionError
+from kubereduce.kube.api import Api
 from kubereduce.metrics import operator as metrics
 from kubereduce.resources import CLUSTER_KIND, COMPONENT_LABEL, JOB_KIND, JOB_LABEL
 from kubereduce.rpc.errors import Unreachable
 from kubereduce.rpc.jobs import LOCATE_INPUT, SYNC_JOB, JobStatus, LocateInput, SyncJob
 from kubereduce.spec import Code, JobSpec
-from kubereduce_operator.api import Api
 from kubereduce_operator.apply import Hands
 from kubereduce_operator.masters import Link
 from kubereduce_operator.objects import Cause, Cluster, ConfigMap, Job, Pod

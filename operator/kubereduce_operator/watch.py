@@ -5,8 +5,8 @@ from typing import Any
 import kopf
 import msgspec
 
+from kubereduce.kube.api import PAGE_SIZE
 from kubereduce.resources import CLUSTER_LABEL, CLUSTER_PLURAL, GROUP, JOB_LABEL, JOB_PLURAL, VERSION
-from kubereduce_operator.api import PAGE_SIZE
 from kubereduce_operator.objects import Node
 from kubereduce_operator.work_queue import Key
 from kubereduce_operator.world import World

@@ -3,10 +3,9 @@
 import threading
 import time
 
-from kubernetes.client import ApiClient
-
+from kubereduce.kube.api import Api
+from kubereduce.kube.session import Session
 from kubereduce.rpc.jobs import JobEntry
-from kubereduce_operator.api import Api
 from kubereduce_operator.masters import Links
 from kubereduce_operator.objects import Node
 from kubereduce_operator.plan.pods import Image
@@ -16,7 +15,7 @@ _NODES_SECONDS = 60.0
 
 
 class World:
-    def __init__(self, session: ApiClient, image: Image) -> None:
+    def __init__(self, session: Session, image: Image) -> None:
         self.session = session
         self.image = image
         self.clusters, self.jobs = WorkQueue(), WorkQueue()

@@ -3,11 +3,11 @@
 import msgspec
 import pytest
 
+from kubereduce.kube.api import Api
 from kubereduce.metrics import operator as metrics
 from kubereduce.rpc import jobs
 from kubereduce.rpc.connection import Connection
 from kubereduce_operator import masters
-from kubereduce_operator.api import Api
 from kubereduce_operator.job_pass import JobPass
 from kubereduce_operator.work_queue import Key
 from kubereduce_operator.world import World

@@ -3,12 +3,12 @@
 import asyncio
 import gc
 from contextlib import closing
-from types import SimpleNamespace
 
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 from kubernetes.client import Configuration
 
+from kubereduce.kube.session import Session
 from kubereduce.kube.tunnels import PortForwards
 
 PORT, ADDRESS = b"\x58\x1b", "pod@10.0.0.1:7000"
@@ -30,8 +30,8 @@ def test_a_forward_that_breaks_says_why_and_is_closed_in_silence(caplog, monkeyp
 
         async with RawTestServer(pod) as server:
             settings = Configuration(f"http://127.0.0.1:{server.port}")
-            api = SimpleNamespace(configuration=settings, namespace="space", headers=dict)
-            with closing(PortForwards(api)) as forwards:
+            api = Session(settings, in_pod=False)
+            with closing(PortForwards(api, "space")) as forwards:
                 reader, writer = await asyncio.open_unix_connection(
                     forwards.target(ADDRESS).removeprefix("unix:")
                 )

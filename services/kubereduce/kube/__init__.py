@@ -1,1 +1,1 @@
-"""Using a cluster through the Kubernetes API, with the rights of a user."""
+"""The Kubernetes API, and using a cluster through it with the rights of a user."""

@@ -1,93 +1,92 @@
-"""The Kubernetes API, reached as kubectl would reach it: by the kubeconfig, or else as the pod we run in."""
+"""The few calls that we make on Kubernetes objects, with typed replies. Each is safe to repeat."""
 
-import os
+from dataclasses import dataclass
 from http import HTTPStatus
-from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
+from urllib.parse import urlencode
 
 import msgspec
-import urllib3
-import yaml
-from kubernetes import config
-from kubernetes.client import Configuration, rest
 
-from kubereduce.errors import KubereduceError
-from kubereduce.rpc.errors import Unreachable
+from kubereduce import resources
+from kubereduce.kube.session import Session
 
-Reply = TypeVar("Reply")
+Manifest = dict[str, Any]
+T = TypeVar("T")
 
-_POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
-_TIMEOUT_SECONDS = (10, 30)  # to connect, and to read
-_WHEN_THROTTLED = urllib3.Retry(  # as Retry-After says, and for no other cause
-    3, connect=False, read=False, other=0, redirect=False, allowed_methods=None, raise_on_status=False
-)
-
-
-class ApiError(KubereduceError):
-    """The API server said no."""
-
-    def __init__(self, message: str, status: int) -> None:
-        super().__init__(message)
-        self.status = status
-
-
-class _Refusal(msgspec.Struct):
-    message: str
+PAGE_SIZE = 250  # a node can take 50 kB, and a namespace can hold any number of ended jobs
+_ABSENT, _IN_THE_WAY = (HTTPStatus.NOT_FOUND,), (HTTPStatus.CONFLICT,)
+_WRITE = {"fieldManager": "kubereduce", "fieldValidation": "Strict"}
+_PLACES = {
+    "ConfigMap": ("api/v1", "configmaps"),
+    "Event": ("api/v1", "events"),
+    "Node": ("api/v1", "nodes"),
+    "PersistentVolumeClaim": ("api/v1", "persistentvolumeclaims"),
+    "Pod": ("api/v1", "pods"),
+    "Secret": ("api/v1", "secrets"),
+    "Service": ("api/v1", "services"),
+    "StatefulSet": ("apis/apps/v1", "statefulsets"),
+    "PodDisruptionBudget": ("apis/policy/v1", "poddisruptionbudgets"),
+    resources.CLUSTER_KIND: (f"apis/{resources.API_VERSION}", resources.CLUSTER_PLURAL),
+    resources.JOB_KIND: (f"apis/{resources.API_VERSION}", resources.JOB_PLURAL),
+}
 
 
+@dataclass(frozen=True)
 class Api:
-    """Uses plain requests: the client's generated classes take half a second to import."""
+    """One namespace's objects; with no namespace, the cluster's own."""
 
-    def __init__(self, namespace: str | None = None) -> None:
-        self.configuration = Configuration()
-        self.configuration.retries = _WHEN_THROTTLED
-        kubeconfig = os.environ.get("KUBECONFIG") or "~/.kube/config"
-        has_kubeconfig = any(Path(part).expanduser().is_file() for part in kubeconfig.split(os.pathsep))
-        self.in_pod = not has_kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ
-        if not has_kubeconfig and not self.in_pod:
-            raise KubereduceError(
-                f"There is no kubeconfig at {kubeconfig}. For a file system on this machine, "
-                "run `kubereduce dev DIR` and set KUBEREDUCE_DFS=DIR."
-            )
-        try:
-            if self.in_pod:
-                config.load_incluster_config(self.configuration)
-                default = _POD_NAMESPACE.read_text().strip()
-            else:
-                config.load_kube_config(kubeconfig, client_configuration=self.configuration)
-                default = config.list_kube_config_contexts(kubeconfig)[1]["context"].get("namespace")
-        except (config.ConfigException, yaml.YAMLError, OSError, TypeError, ValueError) as error:
-            source = "this pod's service account" if self.in_pod else f"the kubeconfig {kubeconfig}"
-            raise KubereduceError(f"Cannot use {source}: {error}") from None
-        self.namespace: str = namespace or default or "default"
-        self._http = rest.RESTClientObject(self.configuration)
+    session: Session
+    namespace: str = ""
 
-    def headers(self) -> dict[str, str]:
-        """Renews a token that has expired."""
-        return {each["key"]: each["value"] for each in self.configuration.auth_settings().values()}
+    def get(self, kind: str, name: str, view: type[T]) -> T | None:
+        reply = self._call("GET", kind, name, tolerate=_ABSENT)
+        return None if reply is None else msgspec.convert(reply, view)
 
-    def request(self, verb: str, path: str, reply: type[Reply], body: object = None) -> Reply:
-        host = self.configuration.host
-        headers = {**self.headers(), "Accept": "application/json", "Content-Type": "application/json"}
-        try:
-            response = self._http.request(verb, host + path, headers, body, _request_timeout=_TIMEOUT_SECONDS)
-            content = response.read()
-        except (urllib3.exceptions.HTTPError, rest.ApiException) as error:
-            raise Unreachable(f"Cannot reach the Kubernetes API at {host}: {error}") from None
-        if response.status < HTTPStatus.MULTIPLE_CHOICES:
-            return msgspec.json.decode(content, type=reply)
-        raise refusal(response.status, content)
+    def find(self, kind: str, view: type[T], selector: str = "", fields: str = "") -> list[T]:
+        found: list[T] = []
+        query = {"labelSelector": selector, "fieldSelector": fields, "limit": str(PAGE_SIZE)}
+        while page := self._call("GET", kind, query=query):
+            found += [msgspec.convert(item, view) for item in page["items"]]
+            if not (rest := page["metadata"].get("continue")):
+                break
+            query["continue"] = rest
+        return found
 
+    def create(self, body: Manifest, dry_run: bool = False) -> Manifest | None:
+        """None if one of that name exists."""
+        query = _WRITE | ({"dryRun": "All"} if dry_run else {})
+        return self._call("POST", body["kind"], body=body, query=query, tolerate=_IN_THE_WAY)
 
-def refusal(status: int, content: bytes) -> KubereduceError:
-    try:
-        message = msgspec.json.decode(content, type=_Refusal).message
-    except msgspec.DecodeError:
-        message = content.decode(errors="replace").strip()
-    if status == HTTPStatus.TOO_MANY_REQUESTS or status >= HTTPStatus.INTERNAL_SERVER_ERROR:
-        return Unreachable(f"The Kubernetes API answered {status}: {message}")
-    if status == HTTPStatus.UNAUTHORIZED:
-        message = "The Kubernetes API does not accept your credentials. Log in again."
-    elif status == HTTPStatus.FORBIDDEN:
-        message += ". docs/submit.md lists the rights that a user needs."
-    return ApiError(message, status)
+    def apply(self, body: Manifest) -> None:
+        query = _WRITE | {"force": "true"}
+        self._call("PATCH", body["kind"], body["metadata"]["name"], body, query, "apply-patch+yaml")
+
+    def merge(self, kind: str, name: str, patch: Manifest) -> None:
+        self._call("PATCH", kind, name, patch, media="merge-patch+json", tolerate=_ABSENT)
+
+    def write_status(self, kind: str, name: str, uid: str, status: Manifest) -> None:
+        patch = [
+            {"op": "test", "path": "/metadata/uid", "value": uid},
+            {"op": "add", "path": "/status", "value": status},
+        ]
+        self._call("PATCH", kind, f"{name}/status", patch, media="json-patch+json")
+
+    def delete(self, kind: str, name: str, uid: str) -> None:
+        """Never deletes a newer object of the same name."""
+        self._call("DELETE", kind, name, {"preconditions": {"uid": uid}}, tolerate=_ABSENT + _IN_THE_WAY)
+
+    def _call(
+        self,
+        method: str,
+        kind: str,
+        name: str = "",
+        body: object = None,
+        query: dict[str, str] | None = None,
+        media: str = "json",
+        tolerate: tuple[int, ...] = (),
+    ) -> Manifest | None:
+        prefix, plural = _PLACES[kind]
+        scope = f"namespaces/{self.namespace}" if self.namespace else ""
+        path = "/" + "/".join(filter(None, [prefix, scope, plural, name]))
+        query_text = f"?{urlencode(query)}" if query else ""
+        return self.session.request(method, path + query_text, body, media, tolerate)

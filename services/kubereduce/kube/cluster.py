@@ -4,20 +4,20 @@ import re
 from dataclasses import dataclass
 from http import HTTPStatus
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from kubereduce import names
 from kubereduce.errors import KubereduceError, OptionError
-from kubereduce.kube.api import Api, ApiError
-from kubereduce.resources import API_VERSION, CLUSTER_PLURAL
+from kubereduce.kube.api import Api
+from kubereduce.kube.session import ApiError, user_session
+from kubereduce.resources import CLUSTER_KIND
 from kubereduce.rpc.connection import Connection
 from kubereduce.rpc.credentials import Credentials
 from kubereduce.rpc.methods import Role
 
 
-class Metadata(Struct):
+class _Metadata(Struct):
     name: str
-    uid: str
 
 
 class _Masters(Struct):
@@ -27,16 +27,12 @@ class _Masters(Struct):
 class _Spec(Struct):
     """Only what a client needs, so that it can read what a later operator writes."""
 
-    masters: _Masters | None = None
+    masters: _Masters = field(default_factory=_Masters)
 
 
 class _DFSCluster(Struct):
-    metadata: Metadata
-    spec: _Spec | None = None
-
-
-class _DFSClusters(Struct):
-    items: list[_DFSCluster]
+    metadata: _Metadata
+    spec: _Spec = field(default_factory=_Spec)
 
 
 class _Secret(Struct):
@@ -52,25 +48,20 @@ class Cluster:
     def connect(self) -> Connection:
         masters = names.master_addresses(self.name, self.api.namespace, self.master_count)
         credentials = self._credentials()
-        if self.api.in_pod:
+        if self.api.session.in_pod:
             return Connection(masters, credentials)
         from kubereduce.kube.tunnels import PortForwards
 
-        return Connection(masters, credentials, PortForwards(self.api))
+        return Connection(masters, credentials, PortForwards(self.api.session, self.api.namespace))
 
     def _credentials(self) -> Credentials:
         secret = names.secret(self.name, Role.CLIENT)
-        try:
-            found = self.api.request(
-                "GET", f"/api/v1/namespaces/{self.api.namespace}/secrets/{secret}", _Secret
-            )
-        except ApiError as error:
-            if error.status != HTTPStatus.NOT_FOUND:
-                raise
+        found = self.api.get("Secret", secret, _Secret)
+        if found is None:
             raise KubereduceError(
                 f"The DFSCluster {self.name} has no Secret {secret} yet. "
                 f"Does the operator run, and watch the namespace {self.api.namespace}?"
-            ) from None
+            )
         return Credentials.from_files(found.data)
 
 
@@ -78,18 +69,19 @@ def find_cluster(name: str | None = None, namespace: str | None = None) -> Clust
     """With no name, the only one in the namespace."""
     if namespace is not None:
         check_name("--namespace", namespace)
-    api = Api(namespace)
+    session, default = user_session()
+    api = Api(session, namespace or default)
     try:
-        listed = api.request("GET", collection(api, CLUSTER_PLURAL), _DFSClusters)
+        listed = api.find(CLUSTER_KIND, _DFSCluster)
     except ApiError as error:
         if error.status != HTTPStatus.NOT_FOUND:
             raise
         raise KubereduceError(
-            f"kubereduce is not installed on {api.configuration.host}. Install its Helm chart first."
+            f"kubereduce is not installed on {session.configuration.host}. Install its Helm chart first."
         ) from None
-    clusters = {cluster.metadata.name: cluster for cluster in listed.items}
+    clusters = {cluster.metadata.name: cluster for cluster in listed}
     name = choose_cluster(name, sorted(clusters), api.namespace)
-    return Cluster(api, name, ((clusters[name].spec or _Spec()).masters or _Masters()).replicas)
+    return Cluster(api, name, clusters[name].spec.masters.replicas)
 
 
 def choose_cluster(wanted: str | None, present: list[str], namespace: str) -> str:
@@ -102,10 +94,6 @@ def choose_cluster(wanted: str | None, present: list[str], namespace: str) -> st
             f"The namespace {namespace} has no DFSCluster {wanted}, only {', '.join(present)}."
         )
     return wanted or present[0]
-
-
-def collection(api: Api, plural: str) -> str:
-    return f"/apis/{API_VERSION}/namespaces/{api.namespace}/{plural}"
 
 
 def check_name(what: str, name: str) -> None:

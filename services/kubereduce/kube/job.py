@@ -2,15 +2,13 @@
 
 import time
 from collections.abc import Callable, Iterator
-from http import HTTPStatus
 from typing import Any, TypeVar
 
-from msgspec import Struct, field
+from msgspec import Struct, convert, field
 
 from kubereduce.errors import JobFailed, KubereduceError
-from kubereduce.kube.api import Api, ApiError
-from kubereduce.kube.cluster import collection
-from kubereduce.resources import GROUP, JOB_PLURAL, Condition
+from kubereduce.kube.api import Api
+from kubereduce.resources import GROUP, JOB_KIND, Condition
 from kubereduce.rpc.connection import Connection
 from kubereduce.rpc.errors import Unreachable
 from kubereduce.rpc.jobs import FOLLOW_JOB, FollowJob, JobNews, UnknownJob
@@ -47,25 +45,19 @@ class ClusterJob:
         self.namespace = api.namespace
         self._api = api
         self._manifest = manifest
-        self._collection = collection(api, JOB_PLURAL)
         self._say = say
         self._uid = ""
         self._said: set[str] = set()
 
     def check(self) -> None:
         """Has the API server refuse now what it would refuse after the upload."""
-        self._post("?dryRun=All&fieldValidation=Strict")
+        self._post(dry_run=True)
 
     def create(self) -> None:
         self._uid = self._resuming(self._post).metadata.uid
 
     def delete(self) -> None:
-        only_ours = {"preconditions": {"uid": self._uid}, "propagationPolicy": "Background"}
-        try:
-            self._api.request("DELETE", f"{self._collection}/{self.name}", object, only_ours)
-        except ApiError as error:
-            if error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
-                raise
+        self._api.delete(JOB_KIND, self.name, self._uid)
 
     def follow(self, connection: Connection) -> Iterator[JobNews]:
         """Ends with the news that the job has. Raises JobFailed for one that the master never saw end."""
@@ -104,12 +96,9 @@ class ClusterJob:
             if waiting and condition.reason not in ("WorkersStarting", "Completed"):
                 self._say_once(f"Waiting: {condition.message}")
 
-    def _post(self, query: str = "") -> _Resource:
-        try:
-            return self._api.request("POST", self._collection + query, _Resource, self._manifest)
-        except ApiError as error:
-            if error.status != HTTPStatus.CONFLICT:
-                raise
+    def _post(self, dry_run: bool = False) -> _Resource:
+        if made := self._api.create(self._manifest, dry_run):
+            return convert(made, _Resource)
         found = self._get()
         token = self._manifest["metadata"]["labels"][SUBMISSION_LABEL]
         if found and found.metadata.labels.get(SUBMISSION_LABEL) == token:
@@ -120,12 +109,7 @@ class ClusterJob:
         )
 
     def _get(self) -> _Resource | None:
-        try:
-            return self._api.request("GET", f"{self._collection}/{self.name}", _Resource)
-        except ApiError as error:
-            if error.status != HTTPStatus.NOT_FOUND:
-                raise
-        return None
+        return self._api.get(JOB_KIND, self.name, _Resource)
 
     def _resuming(self, request: Callable[[], Result]) -> Result:
         """A laptop may sleep or change networks for any length of time."""

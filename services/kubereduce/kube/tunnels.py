@@ -18,7 +18,7 @@ from urllib.request import proxy_bypass
 
 import aiohttp
 
-from kubereduce.kube.api import Api
+from kubereduce.kube.session import Session
 from kubereduce.names import display_name, split_address
 from kubereduce.rpc.errors import Refused, Unreachable
 
@@ -31,8 +31,8 @@ _DIAL_SECONDS = 10
 class PortForwards:
     """Each connection to a local socket gets a websocket of its own, so one that drops is dialled anew."""
 
-    def __init__(self, api: Api) -> None:
-        self._api = api
+    def __init__(self, api: Session, namespace: str) -> None:
+        self._api, self._namespace = api, namespace
         self._tls = _tls_context(api)
         self._folder = tempfile.mkdtemp(prefix="kubereduce-", dir="/tmp")  # short, and ours alone
         self._remove_folder = weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
@@ -87,7 +87,7 @@ class PortForwards:
         pod, target = split_address(address)
         settings = self._api.configuration
         return await session.ws_connect(
-            f"{settings.host}/api/v1/namespaces/{self._api.namespace}/pods/{quote(pod, safe='')}/portforward",
+            f"{settings.host}/api/v1/namespaces/{self._namespace}/pods/{quote(pod, safe='')}/portforward",
             params={"ports": target.rpartition(":")[2]},
             protocols=[_PROTOCOL],
             headers=await asyncio.to_thread(self._api.headers),  # may run the kubeconfig's login command
@@ -141,7 +141,7 @@ def _explain(pod: str, error: Exception) -> Unreachable | Refused:
     return Unreachable(f"Cannot reach {pod}: {str(error) or 'the port-forward timed out'}")
 
 
-def _tls_context(api: Api) -> ssl.SSLContext:
+def _tls_context(api: Session) -> ssl.SSLContext:
     settings = api.configuration
     context = ssl.create_default_context(cafile=settings.ssl_ca_cert)
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13 turns down CAs that kubectl accepts
