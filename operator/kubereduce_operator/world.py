@@ -5,6 +5,7 @@ import time
 
 from kubereduce.kube.api import Api
 from kubereduce.kube.session import Session
+from kubereduce.resources import ENDED_PHASES
 from kubereduce.rpc.jobs import JobEntry
 from kubereduce_operator.masters import Links
 from kubereduce_operator.objects import Node
@@ -55,5 +56,5 @@ class World:
             self.wake_jobs(cluster.namespace)
             return
         key = Key(cluster.namespace, job.name)
-        if job.phase not in ("Complete", "Failed") or self.ended.get(key) != job.uid:
+        if job.phase not in ENDED_PHASES or self.ended.get(key) != job.uid:
             self.jobs.add(key)

@@ -1,5 +1,6 @@
 """The two custom resources. The CRDs are generated from these models; see scripts/generate_crds.py."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
@@ -10,6 +11,7 @@ GROUP, VERSION = "kubereduce.dev", "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
 CLUSTER_KIND, CLUSTER_PLURAL = "DFSCluster", "dfsclusters"
 JOB_KIND, JOB_PLURAL = "MapReduceJob", "mapreducejobs"
+DFS_SCHEME = "dfs://"
 
 COMPONENT_LABEL = "app.kubernetes.io/component"
 CLUSTER_LABEL, JOB_LABEL, RACK_LABEL = f"{GROUP}/cluster", f"{GROUP}/job", f"{GROUP}/rack"
@@ -28,6 +30,7 @@ PodTemplate = Annotated[
     doc("Metadata and spec, merged into each pod. Containers, volumes and env are merged by name."),
 ]
 Phase = Literal["Pending", "Running", "Suspended", "Complete", "Failed"]
+ENDED_PHASES = ("Complete", "Failed")
 Placement = Literal["Pinned", "Preferred", "Avoided"]
 
 
@@ -176,3 +179,10 @@ class MapReduceJobStatus(Status, frozen=True):
     workers: Annotated[int, doc("Worker pods that run now.")] = 0
     slots: Annotated[list[WorkerSlot], doc("The operator's record of each worker's pods.")] = []
     pods_made: Annotated[int, doc("Pod names used so far. None is used twice.")] = 0
+
+
+def in_dfs(path: str) -> str | None:
+    """A manifest's path is in the DFS unless it is a URL of another kind, which gives None."""
+    if not path.startswith(DFS_SCHEME) and re.match(r"[A-Za-z][A-Za-z0-9+.-]*://", path):
+        return None
+    return "/" + path.removeprefix(DFS_SCHEME).lstrip("/")

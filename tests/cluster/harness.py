@@ -7,7 +7,6 @@ import sys
 import textwrap
 import time
 import uuid
-import zlib
 from contextlib import suppress
 
 import msgspec
@@ -91,7 +90,7 @@ class Job:
 
     def history(self):
         packed = self.operator.master.call(jobs.READ_HISTORY, jobs.JobRef(self.uid))
-        return msgspec.msgpack.decode(zlib.decompress(packed.data), type=History)
+        return History.unpack(packed.data)
 
     def attempts(self, kind, result):
         return [each for each in self.history().attempts if (each.kind, each.result) == (kind, result)]

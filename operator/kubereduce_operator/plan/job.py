@@ -7,7 +7,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from kubereduce.errors import OptionError
-from kubereduce.resources import CLUSTER_KIND, MapReduceJobStatus, WorkerSlot
+from kubereduce.resources import CLUSTER_KIND, ENDED_PHASES, MapReduceJobStatus, WorkerSlot
 from kubereduce_operator.objects import Cluster, Manifest
 from kubereduce_operator.plan import conditions, job_status, pinning, pods, slots
 from kubereduce_operator.plan.actions import Action, Announce, Create, Plan, ReportGone
@@ -27,7 +27,7 @@ def plan_job(seen: ObservedJob, now: datetime) -> Plan:
     if has_ended(job):
         return plan_ended(seen, now)
     status = job_status.with_progress(job.status, master)
-    if master and master.phase in ("Complete", "Failed"):
+    if master and master.phase in ENDED_PHASES:
         failure = Finding("JobFailed", master.message) if master.phase == "Failed" else None
         return end(seen, status, failure, now)
     try:

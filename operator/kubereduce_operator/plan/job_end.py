@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from kubereduce.resources import JOB_KIND, MapReduceJobStatus
+from kubereduce.resources import ENDED_PHASES, JOB_KIND, MapReduceJobStatus
 from kubereduce_operator.plan import conditions
 from kubereduce_operator.plan.actions import Action, Cancel, Delete, Plan, WriteStatus
 from kubereduce_operator.plan.conditions import Finding, Verdict, seconds_since, stamp
@@ -44,7 +44,7 @@ def _after_the_end(
 ) -> Plan:
     actions: list[Action] = [*write, *delete_pods(seen.pods)]
     failed = failure or conditions.find(status.conditions, "Failed")
-    if failed and seen.master and seen.master.phase not in ("Complete", "Failed"):
+    if failed and seen.master and seen.master.phase not in ENDED_PHASES:
         actions.insert(0, Cancel(failed.message))
     ttl = seen.job.spec.ttl_seconds_after_finished
     if ttl is None or status.completion_time is None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from kubereduce.dfs.messages import Holding
+from kubereduce.resources import ENDED_PHASES
 from kubereduce.rpc.jobs import JobStatus
 from kubereduce.sizes import MIB, parse_size
 from kubereduce_operator.objects import Cluster, Job, Node, Pod
@@ -30,7 +31,7 @@ class ObservedJob:
 
 
 def has_ended(job: Job) -> bool:
-    return job.status.phase in ("Complete", "Failed")
+    return job.status.phase in ENDED_PHASES
 
 
 def needs_holdings(job: Job) -> bool:

@@ -4,16 +4,13 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from kubereduce.dfs.messages import Holding
-
-
-def outside_dfs(path: str) -> bool:
-    return "://" in path and not path.startswith("dfs://")
+from kubereduce.resources import in_dfs
 
 
 def default_workers(paths: Sequence[str], holdings: Sequence[Holding], piece_bytes: int, most: int) -> int:
     """One for each piece of input, up to `most`, which is also what input of unknown size gets."""
     pieces = -(-sum(holding.size for holding in holdings) // piece_bytes)
-    return max(1, most if any(map(outside_dfs, paths)) else min(most, pieces))
+    return max(1, min(most, pieces) if all(map(in_dfs, paths)) else most)
 
 
 def choose_nodes(

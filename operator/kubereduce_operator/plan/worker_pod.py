@@ -2,15 +2,15 @@
 
 from kubernetes.utils.quantity import parse_quantity
 
-from kubereduce.resources import JOB_KIND, JOB_LABEL, MapReduceJobSpec, Resources, WorkerSlot
+from kubereduce.resources import JOB_KIND, JOB_LABEL, MapReduceJobSpec, Resources, WorkerSlot, in_dfs
 from kubereduce.rpc.methods import Role
 from kubereduce.sizes import MIB
+from kubereduce.supervisor.limits import process_memory_limit
 from kubereduce_operator.objects import Cluster, Job, Manifest, Node
 from kubereduce_operator.plan import guard, pods
-from kubereduce_operator.plan.pinning import outside_dfs
 
 _WORK_FOLDER = "/work"
-_PROCESS_MIB = 256
+_LEAST_REQUEST_MIB = 256
 # Its own, and what a task can take between two of its checks: the kernel would kill the whole container.
 _SUPERVISOR_MIB = 512
 # Small enough that a few workers fit beside a default cluster on a small minikube.
@@ -32,10 +32,9 @@ def worker_template(job: Job, cluster: Cluster, image: pods.Image) -> Manifest:
     """Raises BadTemplate."""
     spec = job.spec
     budget_mib = -(-processes(spec) * spec.memory_bytes // MIB)
-    # What the supervisor allows each task in a local run too, so that a job that passes there passes here.
-    limit_mib = 2 * budget_mib + processes(spec) * _PROCESS_MIB + _SUPERVISOR_MIB
+    limit_mib = -(-processes(spec) * process_memory_limit(spec.memory_bytes) // MIB) + _SUPERVISOR_MIB
     defaults = Resources(
-        requests={"cpu": _DEFAULT_CPU, "memory": f"{max(budget_mib // 2, _PROCESS_MIB)}Mi"},
+        requests={"cpu": _DEFAULT_CPU, "memory": f"{max(budget_mib // 2, _LEAST_REQUEST_MIB)}Mi"},
         limits={"memory": f"{limit_mib}Mi"},
     )
     told = {
@@ -56,7 +55,7 @@ def worker_template(job: Job, cluster: Cluster, image: pods.Image) -> Manifest:
         "spec": {
             "restartPolicy": "Never",
             # The workers of a job that has ended remove what it staged in an object store.
-            "terminationGracePeriodSeconds": 30 if outside_dfs(spec.output.path) else 5,
+            "terminationGracePeriodSeconds": 5 if in_dfs(spec.output.path) else 30,
             "containers": [container | ({"image": spec.image} if spec.image else {})],
             "volumes": [{"name": "work", "emptyDir": {}}],
         },

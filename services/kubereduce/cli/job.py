@@ -2,7 +2,6 @@
 
 import sys
 import time
-import zlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO, TypeVar
@@ -75,8 +74,6 @@ def report(name: str, cluster: str | None, namespace: str | None, output: Path |
     Example:
       kubereduce job report wordcount -o wordcount.html
     """
-    from msgspec import msgpack
-
     from kubereduce.connect import connect
     from kubereduce.report import page, summary
     from kubereduce.rpc.jobs import READ_HISTORY, JobRef
@@ -84,7 +81,7 @@ def report(name: str, cluster: str | None, namespace: str | None, output: Path |
 
     with connect(cluster, namespace) as connection:
         packed = connection.call(READ_HISTORY, JobRef(_find(connection, name, wait=False)))
-    history = msgpack.decode(zlib.decompress(packed.data), type=History)
+    history = History.unpack(packed.data)
     click.echo(summary(history))
     if output:
         try:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from kubereduce.formats.finding import find_files
 from kubereduce.formats.names import is_hidden
+from kubereduce.resources import in_dfs
 from kubereduce.spec import JobSpec
 from kubereduce.uploads import input_path
 
@@ -22,8 +23,7 @@ def local_path(location: str) -> str | None:
 
 
 def in_manifest(url: str) -> str:
-    """A manifest's bare path is in the DFS."""
-    return "/" + url.removeprefix("dfs://").lstrip("/") if url.startswith("dfs://") else url
+    return in_dfs(url) or url
 
 
 @dataclass

@@ -1,8 +1,9 @@
 """What happened in a job: the source of its status, its metrics and its report."""
 
+import zlib
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import Struct, field, msgpack
 
 from kubereduce.spec import JobSpec
 from kubereduce.tasks import Stats
@@ -99,3 +100,10 @@ class History(Struct):
     summary: Summary
     workers: list[WorkerLife]
     attempts: list[Attempt]
+
+    def pack(self) -> bytes:
+        return zlib.compress(msgpack.encode(self), level=1)
+
+    @staticmethod
+    def unpack(packed: bytes) -> "History":
+        return msgpack.decode(zlib.decompress(packed), type=History)

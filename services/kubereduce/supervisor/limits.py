@@ -5,7 +5,14 @@ from collections.abc import Iterator
 from math import ceil
 from pathlib import Path
 
+from kubereduce.sizes import MIB
+
 _UNLIMITED_BYTES = 2**60  # cgroup v1 spells "no limit" as a huge number
+
+
+def process_memory_limit(memory_bytes: int) -> int:
+    """The engine keeps within --memory; the job's own objects and libraries get the rest."""
+    return 2 * memory_bytes + 256 * MIB
 
 
 def usable_cores(root: Path = Path("/")) -> int:

@@ -10,10 +10,9 @@ from typing import Self
 
 from kubereduce.engine.mapoutput import output_path
 from kubereduce.scheduler.events import Finished
-from kubereduce.sizes import MIB
 from kubereduce.supervisor import deaths
 from kubereduce.supervisor.channel import Assignment, Report, Setup
-from kubereduce.supervisor.limits import kernel_memory_kills
+from kubereduce.supervisor.limits import kernel_memory_kills, process_memory_limit
 from kubereduce.supervisor.process import TaskProcess
 from kubereduce.tasks import Failed, JobContext, Task
 
@@ -36,11 +35,6 @@ _MOST_STARTED_AHEAD = 16  # more start when there are tasks for them
 _FIRST_MEMORY_CHECK_SECONDS = 0.4  # by then the processes have barely finished their imports
 _MEMORY_CHECK_SECONDS = 0.05
 _LISTENER_EXIT_SECONDS = 2.0
-
-
-def process_memory_limit(memory_bytes: int) -> int:
-    """The engine keeps within --memory; the job's own objects and libraries get the rest."""
-    return 2 * memory_bytes + 256 * MIB
 
 
 def working_directory_in(folder: Path) -> Path:

@@ -1,6 +1,5 @@
 """From a manifest's paths, which are in the DFS unless they are URLs, to what tasks are given."""
 
-import re
 from collections.abc import Iterable
 from posixpath import basename
 
@@ -9,24 +8,16 @@ from msgspec.structs import replace
 from kubereduce.dfs.paths import SCRATCH, normalize
 from kubereduce.errors import OptionError
 from kubereduce.master.jobs.scratch import scratch_folder
+from kubereduce.resources import DFS_SCHEME, in_dfs
 from kubereduce.spec import JobSpec, check_spec
 from kubereduce.uploads import upload_folder
 
-DFS_SCHEME = "dfs://"
-_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 _ONLY_IN_THE_POD = ("file://", "local://", "memory://")
 
 
 def as_url(path: str) -> str:
     inside = in_dfs(path)
     return path if inside is None else DFS_SCHEME + normalize(inside)
-
-
-def in_dfs(path: str) -> str | None:
-    """The path within the DFS, or None for a URL of another kind."""
-    if _URL.match(path) and not path.startswith(DFS_SCHEME):
-        return None
-    return "/" + path.removeprefix(DFS_SCHEME).lstrip("/")
 
 
 def all_in_dfs(paths: Iterable[str]) -> list[str]:

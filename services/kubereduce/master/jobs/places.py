@@ -2,7 +2,7 @@
 
 from kubereduce.dfs.messages import Span
 from kubereduce.master.files import FilesService
-from kubereduce.master.jobs.paths import DFS_SCHEME
+from kubereduce.resources import DFS_SCHEME
 from kubereduce.scheduler.events import Place
 from kubereduce.tasks import Split
 

@@ -1,12 +1,11 @@
 """What the journal holds of a job: its record, its log, and the scheduler's saves or else its history."""
 
-import zlib
 from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct, msgpack
 
-from kubereduce.scheduler.history import History, Summary
+from kubereduce.scheduler.history import Summary
 from kubereduce.sizes import MIB
 from kubereduce.spec import JobSpec
 from kubereduce.store.journal import Journal
@@ -66,7 +65,3 @@ class Shelf:
 
     def _prefix(self, section: Section) -> bytes:
         return f"jobs/{section}/{self._uid}/".encode()
-
-
-def pack_history(history: History) -> bytes:
-    return zlib.compress(msgpack.encode(history), level=1)

@@ -14,7 +14,7 @@ from kubereduce.logs import Log
 from kubereduce.master.files import FilesService
 from kubereduce.master.jobs.log import JobLog, stored_entries
 from kubereduce.master.jobs.places import places_of
-from kubereduce.master.jobs.records import Over, Running, Shelf, pack_history
+from kubereduce.master.jobs.records import Over, Running, Shelf
 from kubereduce.master.jobs.sessions import LONGEST_SILENCE_SECONDS, SILENCE_SECONDS, Session
 from kubereduce.master.jobs.status import with_pod_names
 from kubereduce.master.term import Term
@@ -186,7 +186,7 @@ class RunningJob:
 
     def _end(self) -> None:
         self.ended = True
-        history = pack_history(self.history())
+        history = self.history().pack()
         over = Over(self.record.name, self.summary(), self.record.uploads, len(history) + self.log.close())
         self._shelf.put_record(over)
         self._shelf.put_history(history)

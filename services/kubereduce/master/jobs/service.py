@@ -6,7 +6,7 @@ from kubereduce.errors import KubereduceError
 from kubereduce.master.files import FilesService
 from kubereduce.master.jobs import paths
 from kubereduce.master.jobs.log import Placed, entries_after, stored_entries
-from kubereduce.master.jobs.records import Shelf, pack_history
+from kubereduce.master.jobs.records import Shelf
 from kubereduce.master.jobs.registry import Registry
 from kubereduce.master.jobs.scratch import scratch_folder
 from kubereduce.master.term import Term
@@ -132,7 +132,7 @@ class JobsService:
             if not job:
                 self._jobs.ended_job(request.uid)
         if history:
-            return jobs.PackedHistory(pack_history(history))
+            return jobs.PackedHistory(history.pack())
         if packed := b"".join(piece for _, piece in Shelf(self._journal, request.uid).read("history")):
             return jobs.PackedHistory(packed)
         raise KubereduceError(_TRIMMED)
