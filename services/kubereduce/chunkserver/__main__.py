@@ -57,6 +57,7 @@ def main(
     scrub_seconds: float,
 ) -> None:
     """Run a chunkserver. $KUBEREDUCE_MASTERS and $KUBEREDUCE_TLS name its cluster."""
+    heap.keep_trimmed()
     try:
         logs.configure()
         volume = Volume(data)
@@ -77,7 +78,6 @@ def main(
     if metrics_port is not None:
         cluster = os.environ.get(names.CLUSTER_VARIABLE, "")
         metrics.serve(metrics_port, cluster, lambda: upkeep.joined and not store.disk.failing)
-    heap.keep_trimmed()
     listener.start()
     log.info("serving", id=server.id, address=server.address, chunks=len(store.chunks()))
     try:
