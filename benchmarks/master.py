@@ -120,7 +120,7 @@ def measure(masters: Masters, stand_ins: StandIns, count: int) -> list[tuple[str
     until(is_whole)
     whole = time.monotonic() - killed
     heir = masters.leader()
-    lines = (masters.folder / f"m{heir}.log").read_text().splitlines()
+    lines = masters.log(heir).splitlines()
     (loaded,) = [json.loads(line) for line in lines if "namespace loaded" in line]
     assert loaded["files"] == count
     return [

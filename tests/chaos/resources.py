@@ -55,19 +55,22 @@ def growth(before, after, least_age):
 
 def measure(cluster, samples=30):
     """The least of several samples, which leaves out probes, calls under way and threads about to end."""
-    leader, found = cluster.leader(), []
+    leader, found, born = cluster.leader(), [], {}
     for component in ("master", "chunkserver", "operator"):
         for pod in cluster.running(component):
             role = "leader" if name_of(pod) == leader else component.replace("master", "follower")
-            for process in processes(pod):
+            members = processes(pod)
+            # A deposed master starts afresh in the same process, and only its etcd shows when.
+            born[name_of(pod)] = max(process.create_time() for process in members)
+            for process in members:
                 found.append(("etcd" if process.name() == "etcd" else role, name_of(pod), process, []))
     for _ in range(samples):
         for role, _, process, uses in found:
             uses.append(_use(role, process))
         time.sleep(1)
     return sorted(
-        Server(role, pod, time.time() - process.create_time(), Use(*map(min, zip(*uses, strict=True))))
-        for role, pod, process, uses in found
+        Server(role, pod, time.time() - born[pod], Use(*map(min, zip(*uses, strict=True))))
+        for role, pod, _, uses in found
     )
 
 

@@ -105,6 +105,9 @@ class Masters:
     def volume(self, index):
         return self.folder / f"m{index}"
 
+    def log(self, index):
+        return (self.folder / f"m{index}.log").read_text()
+
     def lose(self, *indexes):
         self.kill(*indexes)
         for index in indexes:

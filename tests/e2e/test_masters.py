@@ -55,7 +55,7 @@ def more(acknowledged):
     until(lambda: len(acknowledged) >= wanted)
 
 
-def test_writes_survive_the_leaders_death_a_blank_master_rejoins_and_a_paused_leader_exits(masters):
+def test_writes_survive_the_leaders_death_a_blank_master_rejoins_and_a_paused_leader_follows(masters):
     with writers(masters) as acknowledged:
         dead, term = masters.leader(), masters.health().term
         masters.lose(dead)
@@ -66,6 +66,7 @@ def test_writes_survive_the_leaders_death_a_blank_master_rejoins_and_a_paused_le
 
         # The master that came back blank is needed for the quorum from here on.
         paused = masters.leader()
+        readied = masters.log(paused).count("master ready")
         masters.processes[paused].send_signal(signal.SIGSTOP)
         more(acknowledged)
         masters.make("/after")
@@ -74,7 +75,9 @@ def test_writes_survive_the_leaders_death_a_blank_master_rejoins_and_a_paused_le
             masters.connection.master(masters.addresses[paused]).call(
                 files.LOOKUP, messages.Lookup(["/after"])
             )
-        assert masters.processes[paused].wait(60) == 1
+        until(lambda: masters.log(paused).count("master ready") > readied)
+        masters.wait_until_ready()
+        assert masters.processes[paused].poll() is None
     assert masters.exists("/before", "/after")
 
 

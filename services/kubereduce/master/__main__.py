@@ -2,8 +2,8 @@
 
 import os
 import signal
+import sys
 import tempfile
-import threading
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from kubereduce.master.host import Host
 from kubereduce.master.lifetime import Lifetime
 from kubereduce.metrics import master as metrics
 from kubereduce.sizes import parse_size
+from kubereduce.store.interface import Deposed
 from kubereduce.store.sqlite import SqliteStore
 
 
@@ -44,8 +45,7 @@ def main(
     heap.keep_trimmed()
     lifetime = Lifetime()
     for number in (signal.SIGTERM, signal.SIGINT):
-        # On a thread, since the handler may interrupt this one while it holds the event's lock.
-        signal.signal(number, lambda *_: threading.Thread(target=lifetime.ended.set).start())
+        signal.signal(number, lambda *_: lifetime.stop())
     with ExitStack() as cleanup:
         try:
             _check_writable(data)
@@ -64,7 +64,10 @@ def main(
         # Python runs signal handlers on this thread alone, and another may be the one that is signalled.
         while not lifetime.ended.wait(0.2):
             pass
-    os._exit(lifetime.failed)  # threads may be stuck in calls, and all that was acknowledged is durable
+    # Neither way waits for threads, which may be stuck in calls. All that was acknowledged is durable.
+    if isinstance(lifetime.failure, Deposed) and not lifetime.told_to_stop:
+        os.execv(sys.executable, sys.orig_argv)  # after an exit, the kubelet would wait up to five minutes
+    os._exit(lifetime.failure is not None)
 
 
 def _start_on_sqlite(host: Host, listen: str, data: Path, cleanup: ExitStack) -> None:

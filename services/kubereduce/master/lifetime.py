@@ -12,7 +12,8 @@ log = Log(__name__)
 class Lifetime:
     def __init__(self) -> None:
         self.ended = threading.Event()
-        self.failed = False
+        self.failure: Exception | None = None
+        self.told_to_stop = False
 
     def spawn(self, work: Callable[[], object]) -> None:
         def run() -> None:
@@ -30,10 +31,15 @@ class Lifetime:
 
         self.spawn(loop)
 
+    def stop(self) -> None:
+        """For a signal handler, which may have interrupted a thread that holds the event's lock."""
+        self.told_to_stop = True
+        threading.Thread(target=self.ended.set).start()
+
     def fail(self, error: Exception) -> None:
         """Call it while `error` is being handled."""
         if not self.ended.is_set():
-            self.failed = True
+            self.failure = error
             report = log.error if isinstance(error, KubereduceError) else log.exception
-            report("master exits", cause=error)
+            report("master stops", cause=error)
             self.ended.set()

@@ -87,6 +87,8 @@ class Member:
             self._process.terminate()  # it hands on etcd's own leadership first
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(_STOP_SECONDS)
+            self._process.kill()
+            self._process.wait()
         shutil.rmtree(self._private, ignore_errors=True)
 
     def _free_space(self) -> None:

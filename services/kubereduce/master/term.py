@@ -19,7 +19,7 @@ class Term:
 
 
 class Service(Protocol):
-    """Made when a term starts, from what the journal holds. The process exits when the term ends."""
+    """Made when a term starts, from what the journal holds. The process starts afresh when the term ends."""
 
     def routes(self) -> Iterable[Route]: ...
 

@@ -12,6 +12,7 @@ from kubereduce.store.interface import (
     FORMAT_VERSION,
     MAX_VALUE_BYTES,
     Changes,
+    Deposed,
     StoreError,
     check_version,
     next_term,
@@ -86,7 +87,7 @@ class EtcdStore:
         def attempt(timeout: float) -> None:
             # If the fence holds and the count has moved, an earlier try went through.
             if self._etcd.transact(conditions, writes, timeout) is None and self._lease.deposed(timeout):
-                raise StoreError("This master no longer leads.")
+                raise Deposed("This master no longer leads.")
 
         _persist(attempt)
         self._transactions += 1

@@ -16,6 +16,10 @@ class StoreError(KubereduceError):
     """The store cannot be used, or a commit's outcome is unknown."""
 
 
+class Deposed(StoreError):
+    """Another master may lead."""
+
+
 class Store(Protocol):
     """Ordered keys, with one writer at a time. A key starts with a letter."""
 

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from kubereduce.store.etcd_client import Etcd, EtcdError, created_at, write
-from kubereduce.store.interface import StoreError
+from kubereduce.store.interface import Deposed
 
 LEADER_KEY = b"!leader"
 
@@ -43,11 +43,11 @@ class Lease:
                 renewed = self._etcd.renew(self._id, _RENEW_TIMEOUT_SECONDS)
                 if not renewed or self.deposed(_RENEW_TIMEOUT_SECONDS):
                     self._sure_until = float("-inf")
-                    raise StoreError("This master's lease ran out, so another may lead.")
+                    raise Deposed("This master's lease ran out, so another may lead.")
                 self._sure_until = started + _LEASE_SECONDS
             except EtcdError as error:
                 if started > self._sure_until + _GIVE_UP_SECONDS:
-                    raise StoreError(f"This master cannot renew its lease: {error}") from None
+                    raise Deposed(f"This master cannot renew its lease: {error}") from None
 
     def release(self) -> None:
         """Lets another master lead at once."""
