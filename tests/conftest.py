@@ -1,9 +1,25 @@
-"""One embedded file system for all the tests that only use it. Tests that break one start their own."""
+"""One embedded file system for all the tests that only use it. Tests that break one start their own.
+
+Also the mark `fuzz`.
+"""
 
 import secrets
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 
 import pytest
+
+from tests.caps import capped
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "fuzz(cpu_seconds, mebibytes): runs under the caps of tests/caps.py")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    mark = item.get_closest_marker("fuzz")
+    with capped(**mark.kwargs) if mark else nullcontext():
+        return (yield)
 
 
 @pytest.fixture(scope="session")

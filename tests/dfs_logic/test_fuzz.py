@@ -23,6 +23,8 @@ from tests.dfs_logic.stage import Stage, racks
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "1000"))
 TITLE = b"kubereduce backup 1\n"
 
+pytestmark = pytest.mark.fuzz(cpu_seconds=max(30, ROUNDS // 30))
+
 
 def mangled(data, chance):
     data = bytearray(data)

@@ -25,6 +25,7 @@ def comparable(pairs):
 
 
 @pytest.mark.parametrize("seed", range(150))
+@pytest.mark.fuzz
 def test_engine_agrees_with_naive_mapreduce(seed, tmp_path):
     rng = Random(seed)
     lines = [str(rng.random()) for _ in range(rng.choice([1, 20, 200]))]
@@ -49,6 +50,7 @@ def test_engine_agrees_with_naive_mapreduce(seed, tmp_path):
 
 
 @pytest.mark.parametrize("kind", range(len(KEYS)))
+@pytest.mark.fuzz
 def test_codes_sort_and_tie_as_their_keys_do(kind):
     rng = Random(kind)
     drawn = [KEYS[kind](rng) for _ in range(5000)]
@@ -61,6 +63,7 @@ def test_codes_sort_and_tie_as_their_keys_do(kind):
 
 
 @pytest.mark.parametrize("kind", range(len(KEYS)))
+@pytest.mark.fuzz
 def test_a_key_has_one_code_and_hash_whatever_it_is_batched_with(kind):
     rng = Random(kind)
     drawn = [KEYS[kind](rng) for _ in range(100)]

@@ -19,6 +19,7 @@ DAMAGES = {
 
 
 @pytest.mark.parametrize("damage", DAMAGES)
+@pytest.mark.fuzz
 def test_damage_at_any_byte_is_noticed(tmp_path, damage):
     path, column = mapoutput.output_path(tmp_path, "m"), columns.from_python(["a", "b"])
     with path.open("wb") as file:

@@ -71,6 +71,7 @@ def test_a_repeated_parquet_column_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize("format", ["parquet", "pairs"])
+@pytest.mark.fuzz
 def test_a_damaged_file_is_refused(tmp_path, format):
     whole = (write(tmp_path / "out", format, [[(n, n * n) for n in range(200)]]) / "part-00000").read_bytes()
     flipped = whole[:400] + bytes([whole[400] ^ 1]) + whole[401:]

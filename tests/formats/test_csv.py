@@ -38,6 +38,7 @@ def rows_by_python(body, names):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.fuzz
 def test_what_python_writes_reads_back_at_every_split_size(tmp_path, seed):
     rng = random.Random(seed)
     names = ["a", 'b\n"c"', "d"][: rng.randint(2, 3)]
@@ -58,6 +59,7 @@ def test_what_python_writes_reads_back_at_every_split_size(tmp_path, seed):
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.fuzz
 def test_any_text_gives_pythons_rows_and_the_same_bad_records_at_any_split(tmp_path, seed):
     rng = random.Random(seed)
     for _ in range(8):

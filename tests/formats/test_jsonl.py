@@ -35,6 +35,7 @@ def table_rows(path, **options):
 
 
 @pytest.mark.parametrize("seed", range(10))
+@pytest.mark.fuzz
 def test_every_split_size_gives_pythons_values(tmp_path, seed):
     rng = random.Random(seed)
     text, expected = "", []

@@ -44,6 +44,7 @@ def lines_by_python(text, codec, mark):
 
 
 @pytest.mark.parametrize(("encoding", "codec", "mark"), ENCODINGS)
+@pytest.mark.fuzz
 def test_every_split_size_gives_pythons_lines(tmp_path, encoding, codec, mark):
     rng = random.Random(encoding + codec)
     for _ in range(12):
@@ -55,6 +56,7 @@ def test_every_split_size_gives_pythons_lines(tmp_path, encoding, codec, mark):
             assert found == lines_by_python(text, codec, mark), (text, size)
 
 
+@pytest.mark.fuzz
 def test_long_lines_cross_blocks_and_splits(tmp_path):
     rng = random.Random(1)
     lengths = rng.choices([0, 1, 254, 255, 256, 257, 1279, 4095, 4096, 9000], k=60)

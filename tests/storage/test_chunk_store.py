@@ -51,6 +51,7 @@ def only_file(folder):
     return path
 
 
+@pytest.mark.fuzz
 def test_chunks_of_any_size_come_back_from_frames_however_their_bytes_came():
     chance = random.Random(1)
     sizes = [1, BLOCK - 1, BLOCK, BLOCK + 1, 16 * BLOCK, 16 * BLOCK + 1, 33 * BLOCK + 7, 5]
@@ -79,6 +80,7 @@ def test_a_volume_of_version_1_opens_whole(tmp_path):
         assert read(store, 0x7FFF_0000_1234_5678) == b"two blocks\n" * 6000
 
 
+@pytest.mark.fuzz
 def test_every_flipped_byte_and_every_cut_is_noticed(store, tmp_path):
     write(store, 7, b"some data")
     path = only_file(tmp_path)
