@@ -14,11 +14,13 @@ kubectl wait -n "$namespace" --for=condition=Ready dfscluster/dfs --timeout=10m
 
 # What an earlier run left.
 kubectl delete -n "$namespace" mapreducejob/wordcount --ignore-not-found
-for folder in /books /out/wordcount; do
-  "$kubereduce" fs rm -n "$namespace" -r $folder 2>/dev/null || true
-done
+"$kubereduce" fs rm -n "$namespace" -r -f /out/wordcount
 
-"$kubereduce" fs put -n "$namespace" "$text" "/books/$(basename "$text")"
+if "$kubereduce" fs stat -n "$namespace" /books >/dev/null 2>&1; then
+  echo "Counting what is in /books already; $text is not stored."
+else
+  "$kubereduce" fs put -n "$namespace" "$text" "/books/$(basename "$text")"
+fi
 kubectl apply -n "$namespace" -f "$root/manifests/wordcount.yaml"
 kubectl wait -n "$namespace" --for=condition=Complete mapreducejob/wordcount --timeout=10m
 kubectl get -n "$namespace" dfscluster,mapreducejob
