@@ -48,13 +48,9 @@ def test_runs_come_in_the_order_of_the_map_tasks_and_own_ones_stay_in_place(pods
 
     runs = site.fetch(outputs, 1, tmp_path / "copies")
 
-    assert [run.path.read_bytes()[run.offset :][: run.length] for run in runs] == [
-        b"first",
-        LARGE,
-        b"own",
-        b"last",
-    ]
-    assert runs[2].path == output_path(tmp_path / "own", "m1")
+    contents = [[run.path.read_bytes()[run.offset :][: run.length] for run in each] for each in runs]
+    assert contents == [[b"first", LARGE], [b"own"], [], [b"last"]]
+    assert runs[1][0].path == output_path(tmp_path / "own", "m1")
 
 
 def test_exactly_the_outputs_that_cannot_be_had_are_reported(pods, tmp_path):

@@ -185,3 +185,15 @@ def test_a_partial_function_keeps_its_style(job):
 def test_a_step_with_no_reducer_never_runs_its_combiner(job, rest):
     source = f"{WORDS}combiner = Sum\n{rest}"
     assert list(job(source, "a a a a a\n")) == [("a", 1)] * 5
+
+
+def test_a_lone_reducer_may_stop_before_its_input_is_merged(job):
+    source = """
+        def mapper(offset, line):
+            yield from ((-i, i) for i in range(1000))
+        @stream
+        def reducer(groups):
+            key, values = next(groups)
+            yield key, list(values)
+    """
+    assert list(job(source, memory="200Ki", reducers=1)) == [(-999, [999])]

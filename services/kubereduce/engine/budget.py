@@ -33,5 +33,10 @@ class Budget:
         return min(self.buffer_bytes // 32, 256 * KIB)
 
     @property
+    def sorted_frame_bytes(self) -> int:
+        """Smaller, since a merge holds two frames of each run."""
+        return min(self.frame_bytes // 2, 512 * KIB)
+
+    @property
     def merge_width(self) -> int:
-        return min(self.buffer_bytes // (4 * self.frame_bytes), 64)
+        return min(self.buffer_bytes // (6 * self.sorted_frame_bytes), 64)

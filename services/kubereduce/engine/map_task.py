@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from kubereduce.engine import keys, mapoutput, partitions
+from kubereduce.engine import grouping, keys, mapoutput, merge, partitions
 from kubereduce.engine.attempt import Attempt
 from kubereduce.engine.bad_records import BadRecords
 from kubereduce.engine.calls import Call, Feed
@@ -66,13 +66,18 @@ def _tracked(blocks: Iterable[Block], attempt: Attempt) -> Iterator[Block]:
 
 
 def _send(attempt: Attempt, task: MapTask, pairs: Iterable[Groups]) -> Done:
-    """Reducers sort, so pairs are only combined and partitioned here, a buffer at a time."""
+    """Combines and partitions the pairs, a buffer at a time."""
     step, budget, stats = attempt.job.steps[task.step], attempt.budget, attempt.stats
     combine = Combiner(step, lambda role: attempt.name_of(role, task.step), budget)
+    if merge.maps_sort(step, task.reducers):
+        batches = combine(pairs) if step.combiner else gathered(pairs, budget.buffer_bytes)
+        batches, frame_bytes = map(grouping.sort, batches), budget.sorted_frame_bytes
+    else:
+        batches, frame_bytes = combine(pairs), budget.frame_bytes
     index = []
     with mapoutput.output_path(attempt.workplace.folder, attempt.id).open("wb") as file:
-        writer = RunWriter(file, budget.frame_bytes)
-        for batch in combine(pairs):
+        writer = RunWriter(file, frame_bytes)
+        for batch in batches:
             for partition, share in partitions.split(batch, step, task):
                 run = writer.write([share])
                 index.append((partition, run.offset, run.length))

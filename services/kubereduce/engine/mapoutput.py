@@ -45,12 +45,9 @@ def runs_of(path: Path, partition: int) -> list[Run]:
     return [Run(path, offset, length) for owner, offset, length in entries if owner == partition]
 
 
-def local_runs(folder: Path, outputs: Sequence[MapOutput], partition: int) -> list[Run]:
-    """The runs of outputs that are on this worker's own disk."""
-    runs = []
-    for output in outputs:
-        try:
-            runs += runs_of(output_path(folder, output.attempt), partition)
-        except (FileNotFoundError, DamagedIndex):
-            raise OutputsLost([output]) from None
-    return runs
+def local_runs(folder: Path, output: MapOutput, partition: int) -> list[Run]:
+    """The runs of an output that is on this worker's own disk."""
+    try:
+        return runs_of(output_path(folder, output.attempt), partition)
+    except (FileNotFoundError, DamagedIndex):
+        raise OutputsLost([output]) from None

@@ -1,17 +1,24 @@
 """Sorting more pairs than memory holds: sorted spills, merged a few at a time."""
 
 from bisect import bisect_left, bisect_right
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
 
 from kubereduce.engine import keys
 from kubereduce.engine.budget import Budget
 from kubereduce.engine.groups import Buffer, Groups, concat, working_bytes
 from kubereduce.engine.runs import RunWriter, read_run
-from kubereduce.engine.workplace import Run
+from kubereduce.jobs.model import Aggregate, Step
 from kubereduce.tasks import Stats
 
 # Gives a batch's keys in order, one row each.
 Arrange = Callable[[Groups], Groups]
+
+
+def maps_sort(step: Step, reducers: int) -> bool:
+    """A lone reducer has one core, so the map tasks sort for it and it only merges."""
+    return reducers == 1 and not (step.sort_values or isinstance(step.reducer, Aggregate))
 
 
 def sort(
@@ -32,42 +39,60 @@ def sort(
     if not runs:
         return iter([arrange(buffer.drain())] if buffer else [])
     runs.append(spills.write([arrange(buffer.drain())]))
+    return merge(list(map(read_run, runs)), arrange, spills, budget)
+
+
+def merge(
+    runs: Sequence[Iterator[Groups]], arrange: Arrange, spills: RunWriter, budget: Budget
+) -> Iterator[Groups]:
+    """As `sort`, for runs that are each in order."""
     width = budget.merge_width
     while len(runs) > width:
-        runs = [spills.write(_merge(runs[i : i + width], arrange)) for i in range(0, len(runs), width)]
+        merged = (_merge(runs[i : i + width], arrange) for i in range(0, len(runs), width))
+        runs = [read_run(spills.write(batches)) for batches in merged]
     return _merge(runs, arrange)
 
 
+def one_ahead(batches: Iterator[Groups]) -> Iterator[Groups]:
+    """A second core makes the next batch while this one is used."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = thread.submit(next, batches, None)
+            yield batch
+
+
 class _Cursor:
-    """The unread rows of one frame of a run."""
+    """The next two frames of a run. With one, some cursor would always be near its end, and rounds small."""
 
-    def __init__(self, run: Run) -> None:
-        self._frames = read_run(run)
-        self.exhausted = False
-        self._load()
+    def __init__(self, run: Iterator[Groups]) -> None:
+        self._frames = ((frame, keys.encode(frame.keys)) for frame in run)
+        self.held = deque(islice(self._frames, 2))
 
-    def _load(self) -> None:
-        if (frame := next(self._frames, None)) is None:
-            self.exhausted = True
-            return
-        self._frame, self._codes, self._start = frame, keys.encode(frame.keys), 0
-        self.last_code: bytes = self._codes[-1].as_py()
+    @property
+    def last_code(self) -> bytes:
+        code: bytes = self.held[-1][1][-1].as_py()
+        return code
 
-    def take_to(self, bound: bytes, *, inclusive: bool) -> Groups:
+    def take_to(self, bound: bytes, *, inclusive: bool) -> Iterator[Groups]:
         find = bisect_right if inclusive else bisect_left
-        stop = find(self._codes, bound, self._start, key=lambda code: code.as_py())
-        taken, self._start = self._frame.rows(self._start, stop), stop
-        if stop == len(self._frame):
-            self._load()
-        return taken
+        while self.held:
+            frame, codes = self.held.popleft()
+            if stop := find(codes, bound, key=lambda code: code.as_py()):
+                yield frame.rows(0, stop)
+            if stop < len(frame):
+                self.held.appendleft((frame.rows(stop, len(frame)), codes[stop:]))
+                break
+        self.held += islice(self._frames, 2 - len(self.held))
 
 
-def _merge(runs: Sequence[Run], arrange: Arrange) -> Iterator[Groups]:
+def _merge(runs: Sequence[Iterator[Groups]], arrange: Arrange) -> Iterator[Groups]:
     """Each round takes from every run what can have nothing unread before it, and sorts that in bulk."""
     cursors = [_Cursor(run) for run in runs]
-    while cursors:
+    while cursors := [cursor for cursor in cursors if cursor.held]:
         bound, lowest = min((cursor.last_code, i) for i, cursor in enumerate(cursors))
         # The lowest run may have more values of that key, and they come before those of later runs.
-        taken = [cursor.take_to(bound, inclusive=i <= lowest) for i, cursor in enumerate(cursors)]
-        yield arrange(concat([batch for batch in taken if len(batch)]))
-        cursors = [cursor for cursor in cursors if not cursor.exhausted]
+        taken = (cursor.take_to(bound, inclusive=i <= lowest) for i, cursor in enumerate(cursors))
+        yield arrange(concat(list(chain.from_iterable(taken))))

@@ -1,4 +1,4 @@
-"""Sorting and searching key codes, eight bytes at a time."""
+"""Sorting and searching key codes, a few bytes at a time."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from kubereduce.engine.keys import Codes
 from kubereduce.engine.words import WORD, Mask, Rows, WordReader, Words
 
-_SORT_ROUNDS = 12
-_FEW_ROWS = 200  # Arrow sorts these in less time than one more round takes
+_SORT_ROUNDS, _ROUND_WORDS = 12, 2
+_FEW_ROWS = 1000  # Arrow sorts these in less time than one more round takes
 
 
 def ranges(codes: Codes, bounds: Sequence[bytes]) -> Rows:
@@ -49,21 +49,17 @@ def sort(codes: Codes) -> tuple[Rows, Mask]:
         if len(rows) <= _FEW_ROWS or depth >= reader.lengths[rows].max():
             break
         tie_starts = starts[tied]
-        words = reader.prefixes(rows, depth)
-        varying_bits = int(np.bitwise_or.reduce((words[1:] ^ words[:-1]) * ~tie_starts[1:])).bit_length()
-        if not varying_bits:
-            depth += WORD
-            continue
         ranks = np.cumsum(tie_starts, dtype=np.uint64) - 1
-        width = min(varying_bits, 64 - len(rows).bit_length() - int(ranks[-1]).bit_length())
-        ranks <<= width
-        ranks |= (words >> (varying_bits - width)) & (2**width - 1)
+        words = reader.words(rows, depth, _ROUND_WORDS)
+        if all((tie_starts[1:] | (word[1:] == word[:-1])).all() for word in words.T):
+            depth += _ROUND_WORDS * WORD
+            continue
+        depth += _refine(ranks, words)
         moves, ranks = stable_order(ranks)
         order[tied] = rows[moves]
         tie_starts[1:] = ranks[1:] != ranks[:-1]
         starts[tied] = tie_starts
         tied = tied[~(tie_starts & np.append(tie_starts[1:], True))]
-        depth += (64 - varying_bits + width) // 8
     if len(tied):
         rows = order[tied]
         left = codes.take(rows)
@@ -72,6 +68,25 @@ def sort(codes: Codes) -> tuple[Rows, Mask]:
             order[tied] = rows[moves]
             starts[tied] = changes(left.take(moves))
     return order, starts
+
+
+def _refine(ranks: Words, words: Words) -> int:
+    """Adds as many of the words' bytes to the sorted `ranks` as leave room for a row number; says how many.
+
+    Each pair of bytes counts only as its place among the pairs that occur, so twice as many digits fit.
+    """
+    room = 2 ** (64 - len(ranks).bit_length()) // (int(ranks[-1]) + 1)
+    places = np.empty(2**16, np.uint16)
+    for taken, column in enumerate(words.view("<u2").T):
+        pairs, occurs = column.astype(np.intp), np.zeros(2**16, np.bool_)
+        occurs[pairs] = True
+        found = np.flatnonzero(occurs)
+        if not (room := room // len(found)):
+            return 2 * taken
+        places[np.sort(found.astype(np.uint16).byteswap()).byteswap()] = np.arange(len(found))
+        ranks *= len(found)
+        ranks += places.take(pairs)
+    return words[0].nbytes
 
 
 def changes(codes: Codes) -> Mask:

@@ -1,9 +1,10 @@
 """A reduce task: fetch, sort, reduce, write."""
 
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -14,40 +15,54 @@ from kubereduce.engine.groups import Groups, concat
 from kubereduce.engine.keys import show_key
 from kubereduce.engine.reducing import feed_of, whole_keys
 from kubereduce.engine.runs import RunWriter, read_run
+from kubereduce.engine.workplace import OutputsLost, Run
+from kubereduce.frames import DamagedFrame
 from kubereduce.jobs.model import Aggregate
-from kubereduce.tasks import Done, ReduceTask, Stats
+from kubereduce.tasks import Done, MapOutput, ReduceTask, Stats
 
 _HOT_KEYS = 5
 
 
 def run_reduce(attempt: Attempt, task: ReduceTask) -> Done:
-    step = attempt.job.steps[task.step]
-    reducer, batches = step.reducer, _fetch(attempt, task)
+    step, budget, stats = attempt.job.steps[task.step], attempt.budget, attempt.stats
+    reducer, fetched = step.reducer, _fetch(attempt, task)
+    runs = [_read(output, run, stats) for output, run in fetched]
+    large = sum(run.length for _, run in fetched) > budget.buffer_bytes // 4
+    merged: Iterable[Groups] = ()
     with (attempt.folder / "spills").open("wb") as file:
-        spills = RunWriter(file, attempt.budget.frame_bytes)
+        spills = RunWriter(file, budget.sorted_frame_bytes)
         if isinstance(reducer, Aggregate):
-            results = _aggregated(attempt, reducer, batches, spills)
+            results = _aggregated(attempt, reducer, chain.from_iterable(runs), spills)
+        elif large and merge.maps_sort(step, task.reducers):
+            merged = merge.one_ahead(merge.merge(runs, grouping.sort, spills, budget))
+            results = _noting_hot_keys(merged, stats)
         else:
-            results = _noting_hot_keys(_sorted(attempt, task, batches, spills), attempt.stats)
+            results = _noting_hot_keys(_sorted(attempt, task, chain.from_iterable(runs), spills), stats)
         if reducer and step.partitioner and task.reducers > 1:
             results = partitions.confirmed(results, step.partitioner, task)
         if callable(reducer):
-            call = Call(reducer, attempt.name_of("reducer", task.step), attempt.budget.objects_bytes)
-            results = call(
-                feed_of(results, call.style, attempt.budget, lambda rest: read_run(spills.write(rest)))
-            )
-        return attempt.write_output(results, task.step, task.index)
+            call = Call(reducer, attempt.name_of("reducer", task.step), budget.objects_bytes)
+            results = call(feed_of(results, call.style, budget, lambda rest: read_run(spills.write(rest))))
+        done = attempt.write_output(results, task.step, task.index)
+    deque(merged, 0)  # a reducer may stop early, but every pair sent must be counted
+    return done
 
 
-def _fetch(attempt: Attempt, task: ReduceTask) -> Iterator[Groups]:
-    stats, started = attempt.stats, time.monotonic()
-    runs = attempt.workplace.fetch(task.outputs, task.index, attempt.folder)
-    stats.fetch_seconds = time.monotonic() - started
-    for run in runs:
+def _fetch(attempt: Attempt, task: ReduceTask) -> list[tuple[MapOutput, Run]]:
+    started = time.monotonic()
+    fetched = attempt.workplace.fetch(task.outputs, task.index, attempt.folder)
+    attempt.stats.fetch_seconds = time.monotonic() - started
+    return [(output, run) for output, runs in zip(task.outputs, fetched, strict=True) for run in runs]
+
+
+def _read(output: MapOutput, run: Run, stats: Stats) -> Iterator[Groups]:
+    try:
         for batch in read_run(run):
             stats.records_in += len(batch.values)
             yield batch
-        stats.bytes_in += run.length
+    except (DamagedFrame, FileNotFoundError):
+        raise OutputsLost([output]) from None
+    stats.bytes_in += run.length
 
 
 def _sorted(

@@ -21,8 +21,8 @@ class OutputsLost(Exception):
         self.outputs = list(outputs)
 
 
-# (outputs, partition, a folder for copies) -> their runs, in the same order. Raises OutputsLost.
-Fetch = Callable[[Sequence[MapOutput], int, Path], list[Run]]
+# (outputs, partition, a folder for copies) -> the runs of each output. Raises OutputsLost.
+Fetch = Callable[[Sequence[MapOutput], int, Path], list[list[Run]]]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from kubereduce.tasks import JobContext, MapOutput, Stats, Task
 class Site(Protocol):
     """Built in each task process as `Site(job, folder)`."""
 
-    def fetch(self, outputs: Sequence[MapOutput], partition: int, copies: Path, /) -> list[Run]: ...
+    def fetch(self, outputs: Sequence[MapOutput], partition: int, copies: Path, /) -> list[list[Run]]: ...
 
     def account(self, task: Task, stats: Stats, /) -> None:
         """Add what only the site knows to the figures of an attempt that has ended."""
@@ -22,8 +22,8 @@ class OneMachine:
     def __init__(self, job: JobContext, folder: Path) -> None:
         self._folder = folder
 
-    def fetch(self, outputs: Sequence[MapOutput], partition: int, copies: Path) -> list[Run]:
-        return local_runs(self._folder, outputs, partition)
+    def fetch(self, outputs: Sequence[MapOutput], partition: int, copies: Path) -> list[list[Run]]:
+        return [local_runs(self._folder, output, partition) for output in outputs]
 
     def account(self, task: Task, stats: Stats) -> None:
         """One machine has no locality to report."""

@@ -30,7 +30,7 @@ class ClusterSite:
         self._address = os.environ[ADDRESS_VARIABLE]
         self._connection = from_environment()
 
-    def fetch(self, outputs: Sequence[MapOutput], partition: int, copies: Path) -> list[Run]:
+    def fetch(self, outputs: Sequence[MapOutput], partition: int, copies: Path) -> list[list[Run]]:
         attempts_by_worker: dict[str, list[str]] = {}
         for output in outputs:
             attempts_by_worker.setdefault(output.worker, []).append(output.attempt)
@@ -48,14 +48,12 @@ class ClusterSite:
                 )
                 for number, worker in enumerate(others)
             ]
-            runs = {
-                name: local_runs(self._folder, [MapOutput(name, self._address)], partition) for name in own
-            }
+            runs = {name: local_runs(self._folder, MapOutput(name, self._address), partition) for name in own}
             for fetch in fetches:
                 runs |= fetch.result()
         if lost := [output for output in outputs if output.attempt not in runs]:
             raise OutputsLost(lost)
-        return [run for output in outputs for run in runs[output.attempt]]
+        return [runs[output.attempt] for output in outputs]
 
     def account(self, task: Task, stats: Stats) -> None:
         read = take_bytes_read()
