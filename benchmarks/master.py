@@ -20,6 +20,7 @@ import psutil
 
 from kubereduce.dfs import messages as m
 from kubereduce.dfs.client.session import Client
+from kubereduce.dfs.heartbeat import Orders
 from kubereduce.dfs.ledger import Ledger
 from kubereduce.errors import KubereduceError
 from kubereduce.rpc import files
@@ -66,7 +67,7 @@ class StandIns:
                         wait = orders.interval
 
     @staticmethod
-    def obey(ledger: Ledger, orders: m.Orders) -> None:
+    def obey(ledger: Ledger, orders: Orders) -> None:
         for chunk in orders.delete:
             ledger.deleted(chunk)
         for fetch in orders.fetch:

@@ -14,11 +14,11 @@ import msgspec
 
 from kubereduce import names
 from kubereduce.devfolder import DevFolder
-from kubereduce.dfs.messages import Empty, Health
+from kubereduce.dfs.status import Health
 from kubereduce.errors import KubereduceError
 from kubereduce.rpc.connection import Connection
 from kubereduce.rpc.files import HEALTH
-from kubereduce.rpc.methods import Role
+from kubereduce.rpc.methods import Empty, Role
 
 MASTER = "master"
 _SETTINGS = "kubereduce-dev.json"

@@ -10,12 +10,12 @@ import psutil
 
 from kubereduce import names
 from kubereduce.dfs.filesystem import DFSFileSystem
-from kubereduce.dfs.messages import Empty
 from kubereduce.errors import KubereduceError
 from kubereduce.kube.cluster import find_cluster
 from kubereduce.rpc import methods
 from kubereduce.rpc.files import HEALTH
 from kubereduce.rpc.masters import STATUS
+from kubereduce.rpc.methods import Empty
 from tests.chaos.record import Violation
 from tests.e2e.sites import ApiError, Site, condition, wait_for
 

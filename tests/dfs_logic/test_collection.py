@@ -4,6 +4,7 @@ import pytest
 
 from kubereduce.dfs import errors
 from kubereduce.dfs import messages as m
+from kubereduce.dfs.heartbeat import Orders
 from kubereduce.dfs.logic import queries
 from kubereduce.dfs.logic.merging import find_run
 from kubereduce.dfs.logic.settings import DAY
@@ -139,7 +140,7 @@ def test_a_server_obeys_no_master_of_an_older_term_or_another_file_system(dfs):
     dfs.fail_over()
     ledger = dfs.good_copies(chunk.id)[0].ledger
     for cluster, term in (ledger.cluster, ledger.term - 1), ("another", ledger.term + 1):
-        assert ledger.accept(m.Orders(cluster, term, 1, 1.0, delete=[chunk.id])) is None
+        assert ledger.accept(Orders(cluster, term, 1, 1.0, delete=[chunk.id])) is None
 
 
 def test_a_copy_that_only_its_writer_vouches_for_does_not_let_another_be_trimmed():

@@ -3,6 +3,8 @@
 import pytest
 
 from kubereduce.dfs import messages as m
+from kubereduce.dfs.heartbeat import Heartbeat
+from kubereduce.dfs.status import Configure
 from kubereduce.rpc import files
 from kubereduce.rpc.errors import Refused
 
@@ -10,8 +12,8 @@ from kubereduce.rpc.errors import Refused
 @pytest.mark.parametrize(
     ("method", "request_"),
     [
-        (files.CONFIGURE, m.Configure(draining=["chunkserver-0"])),
-        (files.HEARTBEAT, m.Heartbeat(m.Server("id", "stranger", "", "node"), "", 0, 0, 1, 1, 0)),
+        (files.CONFIGURE, Configure(draining=["chunkserver-0"])),
+        (files.HEARTBEAT, Heartbeat(m.Server("id", "stranger", "", "node"), "", 0, 0, 1, 1, 0)),
     ],
 )
 def test_a_client_cannot_drain_a_server_or_pose_as_one(dev, method, request_):

@@ -137,4 +137,4 @@ class Masters:
         return all(self.connection.call(files.LOOKUP, messages.Lookup(list(paths))).entries)
 
     def health(self):
-        return self.connection.call(files.HEALTH, messages.Empty())
+        return self.connection.call(files.HEALTH, Empty())

@@ -15,7 +15,7 @@ from kubereduce.dfs.client.reading import read_small_files
 from kubereduce.dfs.client.session import Client
 from kubereduce.dfs.client.transfer import store_stream
 from kubereduce.dfs.client.writing import Upload
-from kubereduce.dfs.messages import Empty, NewFile
+from kubereduce.dfs.messages import NewFile
 from kubereduce.kube.cluster import find_cluster
 from kubereduce.names import display_name
 from kubereduce.rpc import methods
@@ -23,6 +23,7 @@ from kubereduce.rpc.connection import Connection
 from kubereduce.rpc.errors import Unreachable
 from kubereduce.rpc.files import HEALTH
 from kubereduce.rpc.masters import STATUS
+from kubereduce.rpc.methods import Empty
 from tests.e2e.sites import wait_for
 
 RACK_LABEL = "kubereduce.dev/test-rack"

@@ -6,7 +6,8 @@ from contextlib import contextmanager, suppress
 
 from msgspec.structs import replace
 
-from kubereduce.dfs.messages import Health, Server, ServerHealth
+from kubereduce.dfs.messages import Server
+from kubereduce.dfs.status import Health, ServerHealth
 from kubereduce.metrics import chunkserver, jobs, master, operator, rpc, storage, worker
 from kubereduce.rpc.authority import new_authority
 from tests.report.simulated import simulate

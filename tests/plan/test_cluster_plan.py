@@ -8,7 +8,8 @@ import pytest
 from kubernetes.utils.quantity import parse_quantity
 from msgspec.structs import replace as changed
 
-from kubereduce.dfs.messages import Health, Server, ServerHealth
+from kubereduce.dfs.messages import Server
+from kubereduce.dfs.status import Health, ServerHealth
 from kubereduce.rpc.authority import issue, new_authority
 from kubereduce.rpc.masters import MasterStatus
 from kubereduce.rpc.methods import Role

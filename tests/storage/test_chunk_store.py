@@ -14,7 +14,8 @@ from kubereduce.chunkserver.store import ChunkStore
 from kubereduce.chunkserver.volume import UnusableVolume, Volume
 from kubereduce.dfs.blocks import BadBlock, Frames, Sealer, pack, seal, unseal
 from kubereduce.dfs.errors import DFSError, NoSpace
-from kubereduce.dfs.messages import Orders, Server
+from kubereduce.dfs.heartbeat import Orders
+from kubereduce.dfs.messages import Server
 from kubereduce.rpc.chunks import WHOLE, BadCopy
 from tests.storage.helpers import BLOCK, flip, noise, tree
 

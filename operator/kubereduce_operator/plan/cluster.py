@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from kubereduce import names
-from kubereduce.dfs.messages import Configure
+from kubereduce.dfs.status import Configure
 from kubereduce.resources import GROUP
 from kubereduce_operator.objects import Manifest, Object
 from kubereduce_operator.plan import certificates, conditions, disruptions, pods, statefulsets, volumes

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from kubereduce import names
-from kubereduce.dfs.messages import Health, ServerHealth
+from kubereduce.dfs.status import Health, ServerHealth
 from kubereduce.resources import Chunkservers, Masters
 from kubereduce.rpc.credentials import Credentials
 from kubereduce.rpc.masters import MasterStatus

@@ -15,8 +15,9 @@ from kubereduce.chunkserver.volume import Volume
 from kubereduce.dfs.blocks import BadBlock, Bytes, check
 from kubereduce.dfs.client.localfiles import sync_folder
 from kubereduce.dfs.errors import DFSError
+from kubereduce.dfs.heartbeat import Heartbeat, Orders
 from kubereduce.dfs.ledger import Ledger
-from kubereduce.dfs.messages import ChunkId, Heartbeat, Orders, Server
+from kubereduce.dfs.messages import ChunkId, Server
 from kubereduce.logs import Log
 from kubereduce.metrics import chunkserver as metrics
 from kubereduce.rpc.chunks import WHOLE, BadCopy

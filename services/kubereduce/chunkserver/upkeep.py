@@ -10,7 +10,8 @@ from contextlib import suppress
 from kubereduce.chunkserver.store import ChunkStore
 from kubereduce.dfs.blocks import BLOCK, Sealer
 from kubereduce.dfs.client.copies import Copies
-from kubereduce.dfs.messages import ChunkId, Fetch, Orders
+from kubereduce.dfs.heartbeat import Fetch, Orders
+from kubereduce.dfs.messages import ChunkId
 from kubereduce.errors import KubereduceError
 from kubereduce.logs import Log
 from kubereduce.metrics import chunkserver as metrics

@@ -22,14 +22,14 @@ from kubereduce.dfs.messages import (
     Checked,
     ChunkId,
     DamagedFile,
-    Empty,
     ReadBackup,
-    ServerHealth,
     ServerId,
 )
+from kubereduce.dfs.status import ServerHealth
 from kubereduce.rpc.chunks import SOUND, VERIFY, ChunkIds
 from kubereduce.rpc.errors import Unreachable
 from kubereduce.rpc.files import BACKUP, BACKUP_SAVED, CHECK, HEALTH, RESTORE
+from kubereduce.rpc.methods import Empty
 from kubereduce.sizes import MIB, format_size
 
 _COUNTS = ("files", "chunks", "under_replicated", "misplaced", "corrupt_copies")

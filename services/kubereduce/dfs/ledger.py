@@ -11,7 +11,8 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from kubereduce.dfs.messages import ChunkId, Heartbeat, Orders, Server, pack_ids
+from kubereduce.dfs.heartbeat import Heartbeat, Orders
+from kubereduce.dfs.messages import ChunkId, Server, pack_ids
 
 
 class Ledger:

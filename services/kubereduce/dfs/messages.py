@@ -1,4 +1,4 @@
-"""What clients, chunkservers and the operator ask the master about files, and what it answers.
+"""What clients ask the master about files, and what it answers.
 
 A request that changes the namespace happens whole or not at all, and once: sent again with the same
 `request_id`, to this master or the next, it succeeds and changes nothing more.
@@ -7,7 +7,6 @@ A request that changes the namespace happens whole or not at all, and once: sent
 import secrets
 import struct
 from collections.abc import Collection, Iterator
-from typing import Literal
 
 from msgspec import Struct, field
 
@@ -34,10 +33,6 @@ class Message(Struct, frozen=True, omit_defaults=True, gc=False):
 
 class Mutation(Message, frozen=True, kw_only=True, omit_defaults=False):
     request_id: bytes = field(default_factory=lambda: secrets.token_bytes(16))
-
-
-class Empty(Message, frozen=True):
-    pass
 
 
 class Server(Message, frozen=True):
@@ -275,106 +270,6 @@ class ReadBackup(Message, frozen=True):
 
 class BackupSaved(Message, frozen=True):
     id: str
-
-
-# Chunkservers. `dfs.ledger.Ledger` keeps their side of this exchange.
-
-
-class Heartbeat(Message, frozen=True):
-    server: Server
-    cluster: str  # from its disk; empty while it holds no chunk
-    term: int  # the highest that it has seen
-    token: int  # from the reply to the heartbeat just before, which shows that this one is fresh
-    capacity: int
-    free: int
-    used: int  # by chunks
-    session: int = 0  # from the last reply that had one; `added` and `removed` count from then
-    report: bytes | None = None  # every good copy, by `pack_ids`, when the master has asked
-    added: list[ChunkId] = []
-    removed: list[ChunkId] = []
-    corrupt: list[ChunkId] = []  # all of them, each time
-    fetching: list[ChunkId] = []  # orders that have not ended
-    failing: bool = False  # the disk gives errors
-    stopping: bool = False  # the last heartbeat before a clean exit
-
-
-class Source(Message, frozen=True):
-    chunk: ChunkId
-    servers: list[Server]  # try them in this order
-
-
-class Fetch(Message, frozen=True):
-    """Read these whole chunks, checking them, and store their bytes as `chunk`, over any corrupt copy.
-
-    A repair has one part, the chunk itself. A merge of small chunks has several.
-    """
-
-    chunk: ChunkId
-    parts: list[Source]
-
-
-class Orders(Message, frozen=True):
-    cluster: str
-    term: int
-    token: int
-    interval: float  # seconds until the next heartbeat; send it sooner when the last fetch ends
-    send_report: bool = False
-    session: int = 0  # given when the master has taken the heartbeat in; a new one for each report
-    delete: list[ChunkId] = []  # before the next heartbeat
-    fetch: list[Fetch] = []
-    verify: list[ChunkId] = []
-
-
-# The operator
-
-
-class Configure(Message, frozen=True):
-    """The whole wish each time; the master stores it. The reply is Health."""
-
-    racks: dict[str, str] = {}  # by node; a node that is not here is its own rack
-    draining: list[str] = []  # names of servers to empty
-
-
-class ServerHealth(Message, frozen=True):
-    server: Server
-    state: Literal["up", "silent", "dead"]  # copies on a silent one still count: it may be restarting
-    capacity: int
-    free: int
-    used: int
-    chunks: int
-    writable: bool  # up, and neither full, failing nor draining
-    failing: bool
-    draining: bool
-    drained: bool  # no chunk needs it: it may be removed
-    may_restart: bool  # no chunk depends on it alone, and no other server is restarting
-
-
-class Health(Message, frozen=True):
-    cluster: str
-    term: int
-    settled: bool  # the servers have reported to this master; until then, the chunk counts mean little
-    writable: bool
-    problem: str  # why it is not writable, for a person
-    replication: int
-    chunk_size: int
-    servers: list[ServerHealth]
-    capacity: int  # these three: of the servers that are up
-    free: int
-    used: int
-    files: int  # these two: as `du /`, without the trash and scratch files
-    size: int
-    trash_size: int
-    chunks: int
-    missing: int  # chunks with no good copy on a server that is up
-    under_replicated: int
-    last_copy: int  # under-replicated, with one copy left
-    misplaced: int
-    corrupt_copies: int
-    repairs_waiting: int
-    repairs_running: int
-    repairs_done: int  # by this master
-    unknown_chunks: int  # copies that this namespace never allocated; they are left alone
-    foreign_servers: list[str]  # names of those that hold another file system's data
 
 
 # Where jobs' input lies

@@ -15,12 +15,13 @@ from kubereduce.dfs.logic.core import Core
 from kubereduce.dfs.logic.settings import Settings, Timing
 from kubereduce.dfs.logic.state import SCRATCH_PATH
 from kubereduce.dfs.paths import SCRATCH
+from kubereduce.dfs.status import Health
 from kubereduce.errors import OptionError
 from kubereduce.logs import Log
 from kubereduce.master.term import Term
 from kubereduce.metrics import storage as metrics
 from kubereduce.rpc import files as rpc
-from kubereduce.rpc.methods import Method, Route
+from kubereduce.rpc.methods import Empty, Method, Route
 
 TIMING_VARIABLE = "KUBEREDUCE_DFS_TIMING"
 
@@ -60,8 +61,8 @@ class FilesService:
         """What a client's call would do, from within the master."""
         return cast(Callable[[Request], Reply], self._calls[method.name])(request)
 
-    def health(self) -> m.Health:
-        return self.call(rpc.HEALTH, m.Empty())
+    def health(self) -> Health:
+        return self.call(rpc.HEALTH, Empty())
 
     def holdings(self, patterns: list[str]) -> list[m.Holding]:
         with self._turn():
@@ -101,10 +102,10 @@ class FilesService:
         self._calls[method.name] = call
         self._routes.append(method.route(lambda request, _: call(request)))
 
-    def _serve_action(self, method: Method[Request, m.Empty], act: Callable[[Request], None]) -> None:
-        def answer(request: Request) -> m.Empty:
+    def _serve_action(self, method: Method[Request, Empty], act: Callable[[Request], None]) -> None:
+        def answer(request: Request) -> Empty:
             act(request)
-            return m.Empty()
+            return Empty()
 
         self._serve(method, answer)
 
@@ -129,7 +130,7 @@ class FilesService:
         self._serve_action(rpc.RESTORE, self._restore)
         changes = rpc.CREATE, rpc.APPEND, rpc.MAKE_FOLDERS, rpc.RENAME, rpc.COPY, rpc.REMOVE
         for method in (*changes, rpc.UNDELETE, rpc.EMPTY_TRASH):
-            self._serve_action(cast(Method[namespace.Request, m.Empty], method), core.change)
+            self._serve_action(cast(Method[namespace.Request, Empty], method), core.change)
 
     def _restore(self, piece: m.BackupPiece) -> None:
         if self._core.backups.restore(piece):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from kubereduce.dfs.messages import Health, ServerHealth
+from kubereduce.dfs.status import Health, ServerHealth
 from kubereduce.metrics import master
 
 _ALWAYS = {

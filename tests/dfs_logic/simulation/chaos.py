@@ -8,6 +8,7 @@ from kubereduce.dfs import messages as m
 from kubereduce.dfs.errors import DFSError
 from kubereduce.dfs.logic import archive, balance, merging, queries
 from kubereduce.dfs.logic.settings import Timing
+from kubereduce.dfs.status import Configure
 from tests.dfs_logic.simulation.chunkserver import CORRUPT
 from tests.dfs_logic.simulation.cluster import Cluster
 from tests.dfs_logic.simulation.network import Call, Lost
@@ -143,7 +144,7 @@ def _operator(cluster):
             cluster.add_server(f"new{len(cluster.by_id)}", f"r{random.randrange(3)}")
         if not cluster.draining and len(cluster.servers) > 3 and random.random() < 0.1:
             cluster.draining = [random.choice(cluster.servers).name]
-        wish, replies = m.Configure(cluster.racks, cluster.draining), []
+        wish, replies = Configure(cluster.racks, cluster.draining), []
         cluster.leader.serve(lambda sent=wish: cluster.leader.core.configure(sent), replies.append)
         yield 0.2
         listed = [each for reply in replies for each in reply.servers]

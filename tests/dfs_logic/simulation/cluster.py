@@ -6,6 +6,7 @@ from random import Random
 
 from kubereduce.dfs import messages as m
 from kubereduce.dfs.logic.settings import Settings, Timing
+from kubereduce.dfs.status import Configure
 from tests.dfs_logic.simulation.chunkserver import CORRUPT, Chunkserver
 from tests.dfs_logic.simulation.leader import Leader
 from tests.dfs_logic.simulation.model import Model
@@ -59,7 +60,7 @@ class Cluster:
         return results[0]
 
     def configure(self):
-        return self.call(lambda core: core.configure(m.Configure(self.racks, self.draining)))
+        return self.call(lambda core: core.configure(Configure(self.racks, self.draining)))
 
     def health(self):
         return self.leader.core.health()

@@ -23,7 +23,6 @@ from kubereduce.dfs.messages import (
     Chunk,
     ChunkId,
     Create,
-    Empty,
     Leases,
     NewFile,
     ServerId,
@@ -31,7 +30,7 @@ from kubereduce.dfs.messages import (
 from kubereduce.errors import KubereduceError
 from kubereduce.rpc.chunks import ChainBroken, Write
 from kubereduce.rpc.files import ABANDON, ALLOCATE, APPEND, CREATE, RENEW
-from kubereduce.rpc.methods import Method
+from kubereduce.rpc.methods import Empty, Method
 from kubereduce.sizes import MIB
 
 BATCH_BYTES = 8 * MIB  # smaller chunks share their calls, up to this size

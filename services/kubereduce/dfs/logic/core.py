@@ -9,6 +9,7 @@ from itertools import takewhile
 from random import Random
 
 from kubereduce.dfs import messages as m
+from kubereduce.dfs.heartbeat import Heartbeat, Orders
 from kubereduce.dfs.logic import changes as c
 from kubereduce.dfs.logic import health, heartbeats, namespace
 from kubereduce.dfs.logic.archive import Archive, Writes
@@ -21,6 +22,7 @@ from kubereduce.dfs.logic.settings import Settings
 from kubereduce.dfs.logic.state import blank_image
 from kubereduce.dfs.logic.world import World
 from kubereduce.dfs.paths import parse
+from kubereduce.dfs.status import Configure, Health
 
 LONGEST_TICK = 1.0  # seconds; a longer gap means that the master itself was stalled
 
@@ -81,7 +83,7 @@ class Core:
         if isinstance(request, m.Append | m.Rename):
             self._merger.consider(parse(request.path if isinstance(request, m.Append) else request.target))
 
-    def heartbeat(self, beat: m.Heartbeat) -> m.Orders:
+    def heartbeat(self, beat: Heartbeat) -> Orders:
         return heartbeats.answer(self.world, self.repairs, beat)
 
     def doubt(self, report: m.ReportBadCopy) -> None:
@@ -89,14 +91,14 @@ class Core:
         if report.server in self.world.chunks.holders(report.chunk):
             self.world.members[report.server].to_verify.add(report.chunk)
 
-    def configure(self, request: m.Configure) -> m.Health:
+    def configure(self, request: Configure) -> Health:
         image = self.world.image
         if (request.racks, sorted(request.draining)) != (image.racks, image.draining):
             self.world.commit([c.SetTopology(request.racks, sorted(request.draining))])
             self.world.roster.refresh()
         return self.health()
 
-    def health(self) -> m.Health:
+    def health(self) -> Health:
         return health.health(self.world, self.repairs)
 
     def _empty_old_trash(self) -> None:

@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from kubereduce.dfs import messages as m
 from kubereduce.dfs.logic.leases import obstacle
 from kubereduce.dfs.logic.repair import Repairs
 from kubereduce.dfs.logic.roster import Member
 from kubereduce.dfs.logic.world import World, keepers
+from kubereduce.dfs.status import Health, ServerHealth
 
 
 class Census:
@@ -52,12 +52,12 @@ class Census:
         return member.state != "up" or (world.roster.settled and not alone and not self._restarting)
 
 
-def health(world: World, repairs: Repairs) -> m.Health:
+def health(world: World, repairs: Repairs) -> Health:
     census, settings, root = Census(world), world.settings, world.state.visible_root()
     members = sorted(world.members.values(), key=lambda member: (member.server.name, member.id))
     up = [member for member in members if member.state == "up"]
     problem = obstacle(world, world.placement)
-    return m.Health(
+    return Health(
         cluster=world.image.cluster,
         term=world.image.term,
         settled=world.roster.settled,
@@ -86,8 +86,8 @@ def health(world: World, repairs: Repairs) -> m.Health:
     )
 
 
-def _of_server(world: World, census: Census, member: Member) -> m.ServerHealth:
-    return m.ServerHealth(
+def _of_server(world: World, census: Census, member: Member) -> ServerHealth:
+    return ServerHealth(
         server=member.server,
         state=member.state,
         capacity=member.capacity,

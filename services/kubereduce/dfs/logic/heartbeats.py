@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from kubereduce.dfs.errors import WrongCluster
+from kubereduce.dfs.heartbeat import Heartbeat, Orders
 from kubereduce.dfs.logic import changes as c
 from kubereduce.dfs.logic import trimming
 from kubereduce.dfs.logic.repair import Repairs
 from kubereduce.dfs.logic.roster import Member
 from kubereduce.dfs.logic.world import World
-from kubereduce.dfs.messages import ChunkId, Heartbeat, Orders, unpack_ids
+from kubereduce.dfs.messages import ChunkId, unpack_ids
 
 
 def answer(world: World, repairs: Repairs, beat: Heartbeat) -> Orders:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from kubereduce.dfs.heartbeat import Fetch
 from kubereduce.dfs.logic import changes as c
 from kubereduce.dfs.logic import tree
 from kubereduce.dfs.logic.leases import Leases
@@ -14,7 +15,7 @@ from kubereduce.dfs.logic.placement import spread
 from kubereduce.dfs.logic.roster import Member
 from kubereduce.dfs.logic.tree import Extent, Folder
 from kubereduce.dfs.logic.world import World
-from kubereduce.dfs.messages import ChunkId, Fetch
+from kubereduce.dfs.messages import ChunkId
 from kubereduce.dfs.paths import Names, is_scratch
 
 MIN_RUN = 16

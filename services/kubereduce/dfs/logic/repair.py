@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from kubereduce.dfs.heartbeat import Fetch, Source
 from kubereduce.dfs.logic.roster import Member
 from kubereduce.dfs.logic.trimming import surplus
 from kubereduce.dfs.logic.world import World, keepers
-from kubereduce.dfs.messages import ChunkId, Fetch, ServerId, Source
+from kubereduce.dfs.messages import ChunkId, ServerId
 from kubereduce.sizes import MIB
 
 QUEUE_BYTES = 512 * MIB  # ordered to or from one server at a time

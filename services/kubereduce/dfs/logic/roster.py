@@ -8,9 +8,10 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from kubereduce.dfs.heartbeat import Fetch
 from kubereduce.dfs.logic.changes import Image
 from kubereduce.dfs.logic.settings import Settings
-from kubereduce.dfs.messages import ChunkId, Fetch, Server, ServerId
+from kubereduce.dfs.messages import ChunkId, Server, ServerId
 from kubereduce.sizes import GIB
 
 Liveness = Literal["up", "silent", "dead"]

@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from random import Random
 from typing import Literal, NamedTuple
 
+from kubereduce.dfs.heartbeat import Source
 from kubereduce.dfs.logic import changes as c
 from kubereduce.dfs.logic.archive import Archive
 from kubereduce.dfs.logic.chunktable import Holders
 from kubereduce.dfs.logic.placement import Placement
 from kubereduce.dfs.logic.roster import Member, Roster
 from kubereduce.dfs.logic.settings import Settings
-from kubereduce.dfs.messages import ChunkId, ServerId, Source
+from kubereduce.dfs.messages import ChunkId, ServerId
 
 
 class Verdict(NamedTuple):
