@@ -72,6 +72,14 @@ def test_any_text_gives_pythons_rows_and_the_same_bad_records_at_any_split(tmp_p
             assert (found, [record.position for record in bad]) == rows_by_python(body, names), (body, size)
 
 
+@pytest.mark.parametrize("odd", ["", "\0", "é😀", '5" nail'])
+def test_a_table_and_the_dicts_hold_the_same_cells(tmp_path, odd):
+    rows = [{"a": f"{number}{odd}", "b": 'x,"\r\n' * (number % 2), "c": ""} for number in range(700)]
+    lines = (f'{row["a"]},"{row["b"].replace(chr(34), 2 * chr(34))}",' for row in rows)
+    (block,) = blocks(saved(tmp_path, "a,b,c\r\n" + "\r\n".join(lines) + "\r\n"), "csv")
+    assert list(block.records()[1]) == block.table().to_pylist() == rows
+
+
 def test_rows_that_look_the_same_from_inside_their_quotes(tmp_path):
     path = saved(tmp_path, "a\n" + '"\n"\n' * 6000)
     assert values(path, "csv", split_size=4999) == [{"a": "\n"}] * 6000

@@ -1,6 +1,5 @@
-"""CSV rows from any range of a file. csv_quotes finds the rows, and Arrow cuts them into fields."""
+"""CSV rows from any range of a file. csv_rows finds the rows, and csv_cells cuts them."""
 
-import codecs
 import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -9,21 +8,22 @@ from itertools import chain
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
 from msgspec.structs import replace
 
-from kubereduce.formats.arrays import Mask, Offsets
+from kubereduce.formats.arrays import Offsets
+from kubereduce.formats.csv_cells import Cells
 from kubereduce.formats.csv_header import TITLE_REMEDY, Header, read_header
-from kubereduce.formats.csv_quotes import group_lines, proven_row_start
-from kubereduce.formats.interface import BadRecord, Block, OnBadRecord
+from kubereduce.formats.csv_rows import group_lines, proven_row_start
+from kubereduce.formats.interface import Block, OnBadRecord
 from kubereduce.formats.line_input import read_lines
 from kubereduce.formats.lines import Faults, Lines, concat
 from kubereduce.formats.names import codec_of
 from kubereduce.formats.row_dicts import Rows, row_dicts
-from kubereduce.sizes import KIB
+from kubereduce.sizes import KIB, MIB
 from kubereduce.spec import JobSpec
 from kubereduce.tasks import Piece
 
+_MAX_BLOCK_BYTES = MIB  # working out quotes takes tens of bytes for each
 _Supply = Iterator[tuple[Lines, Faults]]
 
 
@@ -32,14 +32,14 @@ class CsvBlock:
     path: str
     size: int
     offsets: Offsets
-    rows: pa.Table
+    names: list[str]
+    cells: Cells
 
     def records(self) -> tuple[Sequence[int], Rows]:
-        cells = [column.to_pylist() for column in self.rows.columns]
-        return self.offsets.tolist(), row_dicts(self.rows.column_names, cells, len(self.offsets))
+        return self.offsets.tolist(), row_dicts(self.names, self.cells.by_row(len(self.names)))
 
     def table(self) -> pa.Table:
-        return self.rows
+        return pa.Table.from_arrays(self.cells.by_column(len(self.names)), self.names)
 
     def locate(self, index: int) -> str:
         return f"{self.path} at offset {self.offsets[index]}"
@@ -50,22 +50,23 @@ def read_csv(piece: Piece, spec: JobSpec, block_bytes: int, on_bad: OnBadRecord)
     header = read_header(piece, spec)
     if header is None or end <= header.end:
         return
-    start, supply = _from_a_row_start(piece, spec.encoding, block_bytes, header)
-    for lines, starts, faults in _whole_rows(supply, header.delimiter, start, end):
-        row_of_line = np.cumsum(starts) - 1
-        firsts = np.flatnonzero(starts)
-        offsets = lines.offsets[firsts]
-        good = (offsets >= piece.start) & (offsets < end) & ~lines.blank(header.delimiter)[firsts]
-        reasons = {int(row_of_line[line]): why for line, why in faults.items() if good[row_of_line[line]]}
+    start, supply = _from_a_row_start(piece, spec.encoding, min(block_bytes, _MAX_BLOCK_BYTES), header)
+    for rows, faults in _whole_rows(supply, header.delimiter, start, end):
+        good = (rows.offsets >= piece.start) & (rows.offsets < end) & ~rows.blank(header.delimiter)
+        reasons = {row: why for row, why in faults.items() if good[row]}
         good[list(reasons)] = False
-        table, misfits = _parse(lines.only(good[row_of_line]).data, header)
-        parsed = np.flatnonzero(good)
-        good[parsed[list(misfits)]] = False
-        reasons |= {int(parsed[index]): why for index, why in misfits.items()}
-        for bad in _bad_records(piece.path, lines, firsts, reasons):
-            on_bad(bad)
-        if table.num_rows:
-            yield CsvBlock(piece.path, lines.size, offsets[good], table)
+        cells = Cells(rows.only(good), header.delimiter)
+        if (unfit := cells.in_each_row != len(header.names)).any():
+            misfits = np.flatnonzero(good)[unfit].tolist()
+            reasons |= zip(
+                misfits, (_misfit(count, header) for count in cells.in_each_row[unfit]), strict=True
+            )
+            good[misfits] = False
+            cells = Cells(rows.only(good), header.delimiter)
+        for row in sorted(reasons):
+            on_bad(rows.bad_record(piece.path, row, reasons[row]))
+        if good.any():
+            yield CsvBlock(piece.path, rows.size, rows.offsets[good], header.names, cells)
 
 
 def _from_a_row_start(piece: Piece, encoding: str, block_bytes: int, header: Header) -> tuple[int, _Supply]:
@@ -89,10 +90,8 @@ def _keeping(supply: _Supply, seen: deque[tuple[Lines, Faults]]) -> Iterator[Lin
         yield lines
 
 
-def _whole_rows(
-    supply: _Supply, delimiter: str, start: int, end: int
-) -> Iterator[tuple[Lines, Mask, Faults]]:
-    """Runs of lines from the row at `start` to the row at `end`, which start rows, and their faults."""
+def _whole_rows(supply: _Supply, delimiter: str, start: int, end: int) -> _Supply:
+    """From the row at `start` to the row at `end`, with the lines of a row joined into one."""
     held: list[Lines] = []
     undecoded: dict[int, str] = {}  # by offset
     while True:
@@ -111,7 +110,8 @@ def _whole_rows(
         for offset in [offset for offset in undecoded if start <= offset < following]:
             faults[int(np.searchsorted(lines.offsets, offset))] = undecoded.pop(offset)
         if len(starts):
-            yield lines.only(settled), starts, faults
+            row_of_line = np.cumsum(starts) - 1
+            yield lines.only(settled).joined(starts), {int(row_of_line[i]): why for i, why in faults.items()}
         if following >= end:
             return
         held = [] if len(starts) == len(lines) else [lines.only(~settled)]
@@ -119,37 +119,8 @@ def _whole_rows(
             held[0].size = 0
 
 
-def _parse(data: bytes, header: Header) -> tuple[pa.Table, dict[int, str]]:
-    """The rows that fit the header, and why the others do not, by index."""
-    misfits: dict[int, str] = {}
-    guard = int(not data or data.startswith(codecs.BOM_UTF8))  # Arrow would refuse the one and drop the other
-
-    def skip(row: pyarrow.csv.InvalidRow) -> str:
-        misfits[row.number - 1 - guard] = (
-            f"the row has {row.actual_columns} fields and the header has {row.expected_columns}; "
-            f"quote fields that hold {header.delimiter!r}, or name another --delimiter; {TITLE_REMEDY}"
-        )
-        return "skip"
-
-    table = pyarrow.csv.read_csv(
-        pa.BufferReader(b"\n" * guard + data),
-        pyarrow.csv.ReadOptions(
-            use_threads=False, block_size=len(data) + 2, column_names=header.names, skip_rows=guard
-        ),
-        pyarrow.csv.ParseOptions(
-            delimiter=header.delimiter,
-            quote_char='"' if b'"' in data else False,
-            newlines_in_values=True,
-            invalid_row_handler=skip,
-        ),
-        pyarrow.csv.ConvertOptions(
-            check_utf8=False, column_types=dict.fromkeys(header.names, pa.large_string()), null_values=[]
-        ),
+def _misfit(fields: int, header: Header) -> str:
+    return (
+        f"the row has {fields} fields and the header has {len(header.names)}; "
+        f"quote fields that hold {header.delimiter!r}, or name another --delimiter; {TITLE_REMEDY}"
     )
-    return table, misfits
-
-
-def _bad_records(path: str, lines: Lines, firsts: Offsets, reasons: dict[int, str]) -> Iterator[BadRecord]:
-    for row in sorted(reasons):
-        following = firsts[row + 1] if row + 1 < len(firsts) else len(lines)
-        yield lines.bad_record(path, firsts[row], reasons[row], following - firsts[row])

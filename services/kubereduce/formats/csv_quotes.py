@@ -1,98 +1,78 @@
-"""Which lines of a CSV file make a row together. Pure.
+"""What the quotes in CSV text mean, worked out for all of them at once. Pure.
 
-A row whose quoting is broken costs only its first line; the next row starts on the next line. So a line
-continues a row only if the text from there on ends a row properly, and a reader in the middle of a file
-can nearly always prove from the text ahead that it is not inside quotes.
+Quotes that stand together act as one run. A run of even length leaves the text inside or outside quotes, as
+it was. One of odd length swaps the two if it starts a field. Anywhere else the text after it is outside: the
+run closes a quoted field, or is plain text, as in `5" nail`.
 """
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from kubereduce.formats import arrays, limits
-from kubereduce.formats.arrays import Mask
-from kubereduce.formats.lines import Faults, Lines
-from kubereduce.sizes import format_size
+from kubereduce.formats.arrays import Mask, Offsets
 
-_QUOTED_TEXT = '(?:[^"]|"")*'
-_REMEDY = 'a quote inside a quoted field is written twice ("")'
+_QUOTE = ord('"')
 
 
-class Grouped(NamedTuple):
-    starts: Mask  # for each settled line, whether a row starts there; later lines wait for more text
-    faults: Faults
+class Outcome(NamedTuple):
+    """For each line."""
+
+    ends_inside: Mask
+    broken: Mask  # text follows a closing quote
 
 
-def group_lines(lines: Lines, delimiter: str, is_last: bool) -> Grouped:
-    """The first line starts a row."""
-    starts = np.ones(len(lines), np.bool_)
-    faults: Faults = {}
-    if b'"' not in lines.data:
-        return Grouped(starts, faults)
-    text = lines.with_ends()
-    unfinished = np.flatnonzero(~_matches(text, delimiter, inside=False, ends=True))
-    if not len(unfinished):
-        return Grouped(starts, faults)
-    opens = _matches(text.take(arrays.integers(unfinished)), delimiter, inside=False, ends=False)
-    leaving = np.flatnonzero(~_matches(text, delimiter, inside=True, ends=False))
-    closes = _matches(text.take(arrays.integers(leaving)), delimiter, inside=True, ends=True)
-    following = np.searchsorted(leaving, unfinished, "right")
-    lasts = np.append(leaving, len(lines))[following]
-    lengths = np.append(lines.offsets, [lines.end] * 2)[lasts + 1] - lines.offsets[unfinished]
-    facts = (unfinished, opens, lasts, np.append(closes, False)[following], lengths)
-    settled = 0
-    for first, opened, last, closed, length in zip(*(fact.tolist() for fact in facts), strict=True):
-        if first < settled:
-            continue
-        if not opened:
-            faults[first] = f"text follows a closing quote; {_REMEDY}"
-        elif length > limits.MAX_MULTILINE_ROW_BYTES:
-            limit = format_size(limits.MAX_MULTILINE_ROW_BYTES)
-            faults[first] = f"a quote is not closed within {limit}, the limit for a row of several lines"
-        elif closed:
-            starts[first + 1 : last + 1] = False
-            settled = last + 1
-        elif last < len(lines) or is_last:
-            faults[first] = f"a quote is opened and never properly closed; {_REMEDY}"
-        else:
-            return Grouped(starts[:first], faults)
-    return Grouped(starts, faults)
+class Quotes:
+    def __init__(self, data: bytes, delimiter: str) -> None:
+        padded = np.frombuffer(b"\n%b\n" % data, np.uint8)
+        turns = np.flatnonzero(np.diff(padded == _QUOTE)).astype(np.int32)
+        self._size, self._starts, self._ends = len(data), turns[::2], turns[1::2]
+        self._odd = ((self._ends ^ self._starts) & 1).astype(np.bool_)
+        is_edge = np.zeros(256, np.bool_)
+        is_edge[list(f"{delimiter}\r\n".encode())] = True
+        self._starts_field = is_edge.take(padded.take(self._starts))
+        self._ends_field = is_edge.take(padded[1:].take(self._ends))
 
+    def outcomes(self, line_bounds: Offsets) -> tuple[Outcome, Outcome]:
+        """If each line is entered outside quotes, and if inside."""
+        bounds = np.searchsorted(self._starts, line_bounds.astype(np.int32))
+        count, quoted = len(bounds) - 1, np.flatnonzero(np.diff(bounds))
+        firsts, lasts = bounds[quoted], bounds[quoted + 1] - 1
+        before, depends = self._inside_before(firsts)
 
-def proven_row_start(ahead: Iterable[Lines], delimiter: str, target: int) -> int | None:
-    """An offset at which a row starts, with no line between `target` and it; None if these lines prove none.
+        def outcome(entered_inside: bool) -> Outcome:
+            inside = before ^ depends if entered_inside else before
+            closes = (inside & self._odd) | (~inside & ~self._odd & self._starts_field)
+            ends_inside, broken = np.full(count, entered_inside), np.zeros(count, np.bool_)
+            ends_inside[quoted] = self._inside_after(inside)[lasts]
+            broken[np.searchsorted(bounds, np.flatnonzero(closes & ~self._ends_field), "right") - 1] = True
+            return Outcome(ends_inside, broken)
 
-    It reads no further than it must.
-    """
-    start = None
-    for lines in ahead:
-        start = int(lines.offsets[0]) if start is None else start
-        if b'"' in lines.data:
-            text = lines.with_ends()
-            leaving = np.flatnonzero(~_matches(text, delimiter, inside=True, ends=False))
-            closes = _matches(text.take(arrays.integers(leaving)), delimiter, inside=True, ends=True)
-            for line, closed in zip(leaving, closes, strict=True):
-                if not closed:
-                    return start
-                if lines.offsets[line] >= target:
-                    return None
-                start = int(lines.offsets[line + 1]) if line + 1 < len(lines) else lines.end
-        if lines.end - start > limits.MAX_MULTILINE_ROW_BYTES:
-            break
-    return start if start is not None else target
+        return outcome(False), outcome(True)
 
+    def of_whole_rows(self) -> tuple[Mask, Mask]:
+        """Which bytes are inside quotes, and which are quotes that belong to a field's text."""
+        inside, _ = self._inside_before(np.zeros(1, np.int64))
+        lengths = self._ends - self._starts
+        kept = np.where(inside | self._starts_field, (lengths - ~inside) >> 1, lengths)
+        holding = np.flatnonzero(kept)
+        turns = np.stack([self._starts[holding], self._starts[holding] + kept[holding]], axis=1).ravel()
+        is_text = self._spread(np.tile(np.array([True, False]), len(holding)), turns)
+        return self._spread(self._inside_after(inside), self._starts), is_text
 
-def _matches(lines: pa.Array, delimiter: str, inside: bool, ends: bool) -> Mask:
-    """Which lines, entered inside quotes or not, end a row properly (`ends`) or else end inside quotes."""
-    if not len(lines):
-        return np.zeros(0, np.bool_)
-    between = f"\\x{ord(delimiter):02x}"
-    field = f'(?:"{_QUOTED_TEXT}"|[^"{between}\\r\\n][^{between}\\r\\n]*|)'
-    rest = f"{field}(?:{between}{field})*[\\r\\n]*" if ends else f'(?:{field}{between})*"{_QUOTED_TEXT}'
-    if inside:
-        at_once = '"[\\r\\n]*' if ends else ""
-        rest = f'{_QUOTED_TEXT}(?:{at_once}|"{between}{rest})'
-    return arrays.mask(pc.match_substring_regex(lines, f"^{rest}$"))
+    def _spread(self, flags: Mask, starts: NDArray[np.int32]) -> Mask:
+        """For each byte, the flag that starts there or last before."""
+        return np.repeat(np.append(False, flags), np.diff(starts, prepend=0, append=self._size))
+
+    def _inside_before(self, entries: Offsets) -> tuple[Mask, Mask]:
+        """For each run, if the runs at `entries` are met outside quotes; and whether it depends on that."""
+        swaps = self._odd & self._starts_field
+        swapped = np.logical_xor.accumulate(swaps) ^ swaps
+        is_entry = np.zeros(len(swaps), np.bool_)
+        is_entry[entries] = True
+        known = is_entry | np.roll(self._odd & ~swaps, 1)
+        last_known = np.maximum.accumulate(np.arange(len(swaps), dtype=np.int32) * known)
+        return swapped ^ swapped.take(last_known), is_entry.take(last_known)
+
+    def _inside_after(self, inside: Mask) -> Mask:
+        return (inside & ~self._odd) | (~inside & self._odd & self._starts_field)

@@ -56,10 +56,16 @@ class Lines:
             data, arrays.bounds_of(np.diff(self.bounds)[keep]), self.offsets[keep], self.end, self.size
         )
 
-    def bad_record(self, path: str, first: int, reason: str, count: int = 1) -> BadRecord:
-        start, end = self.bounds[first], self.bounds[first + count]
+    def joined(self, starts: Mask) -> "Lines":
+        """Each line that is no start is added to the one before."""
+        return Lines(
+            self.data, self.bounds[np.append(starts, True)], self.offsets[starts], self.end, self.size
+        )
+
+    def bad_record(self, path: str, index: int, reason: str) -> BadRecord:
+        start, end = self.bounds[index], self.bounds[index + 1]
         shown = self.data[start : min(end, start + SHOWN_BYTES)].decode(errors="backslashreplace")
-        return BadRecord(path, int(self.offsets[first]), reason, shown.rstrip("\r\n"))
+        return BadRecord(path, int(self.offsets[index]), reason, shown.rstrip("\r\n"))
 
     def less_faults(self, path: str, faults: Faults, on_bad: OnBadRecord) -> "Lines":
         if not faults:

@@ -36,8 +36,8 @@ class ParquetBlock:
 
     def records(self) -> tuple[Sequence[int], Rows]:
         names, count = self.rows.schema.names, self.rows.num_rows
-        cells = [self._cells(name) for name in names]
-        return range(self.first_row, self.first_row + count), row_dicts(names, cells, count)
+        rows = zip(*map(self._cells, names), strict=True) if names else [()] * count
+        return range(self.first_row, self.first_row + count), row_dicts(names, rows)
 
     def table(self) -> pa.Table:
         return pa.Table.from_batches([self.rows])
