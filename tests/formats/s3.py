@@ -73,4 +73,4 @@ class Bucket:
 
     def store(self, key, content):
         """Without a request, which is far faster."""
-        self._backend.put_object(self._name, key, content)
+        return self._backend.put_object(self._name, key, content)

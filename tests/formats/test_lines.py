@@ -170,11 +170,12 @@ def test_a_file_that_is_rewritten_is_not_read_in_two_versions(tmp_path, midway):
         list(reading)
 
 
-def test_a_longer_file_that_takes_the_name_is_not_taken_for_an_append(tmp_path):
+@pytest.mark.parametrize("name", ["input", "new"])  # rewritten in place, and renamed over it
+def test_a_longer_file_that_takes_the_name_is_not_taken_for_an_append(tmp_path, name):
     os.utime(path := saved(tmp_path, "old\n"), (0, 0))
     job = make_job(path)
     (split,) = plan_splits(job, 1)
-    saved(tmp_path, "a longer line\n", "new").replace(path)
+    saved(tmp_path, "a longer line\n", name).replace(path)
     with pytest.raises(InputError, match="was changed or replaced"):
         list(read_split(split, job.spec, 99, refuse))
 

@@ -160,12 +160,18 @@ def test_a_transient_error_of_the_store_is_retried(bucket):
     assert bucket.server.failures == {"GET": 0, "PUT": 0}
 
 
+def test_a_small_object_whose_etag_is_no_md5_is_read(bucket):
+    bucket.store("in/a", b"line\n")._etag = "0" * 32  # as under encryption with KMS
+    assert values(f"{bucket.url}/in") == ["line"]
+
+
+@pytest.mark.parametrize("new", [b"new\n", b"longer\n"])
 @pytest.mark.parametrize("lines", [1, 100_000])  # small objects are fetched together
-def test_an_object_that_is_replaced_fails_the_job(bucket, lines):
+def test_an_object_that_is_replaced_fails_the_job(bucket, lines, new):
     bucket.store("in/a", b"old\n" * lines)
     job = make_job(f"{bucket.url}/in")
     (split,) = plan_splits(job, 1)
-    bucket.store("in/a", b"longer\n" * lines)
+    bucket.store("in/a", new * lines)
     with pytest.raises(InputError, match="was changed or replaced"):
         list(read_split(split, job.spec, 99, refuse))
 

@@ -6,26 +6,14 @@ import re
 import stat
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
+from typing import Any
 
 from kubereduce.formats import storage
 from kubereduce.formats.interface import InputError
 from kubereduce.formats.names import is_hidden
+from kubereduce.formats.stamps import File, local_file, remote_stamp
 
 _MAGIC = re.compile(r"[*?\[]")
-
-
-class File(NamedTuple):
-    size: int
-    stamp: str = ""  # changes when the file does
-
-
-def local_file(status: os.stat_result) -> File:
-    return File(status.st_size, f"{status.st_ino} {status.st_mtime_ns}")
-
-
-def remote_stamp(details: dict[str, Any]) -> str:
-    return str(details.get("ETag", "")).strip('"')
 
 
 def find_files(path: str) -> dict[str, File]:

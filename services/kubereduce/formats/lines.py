@@ -92,7 +92,7 @@ def line_ends(data: bytes, charset: Charset) -> Offsets:
     width = len(charset.lf)
     units = np.frombuffer(data, f"<u{width}", len(data) // width)
     ends = units == int.from_bytes(charset.lf, "little")
-    if charset.cr in data:
+    if b"\r" in data:  # a search for several bytes is fifty times slower
         lone = units == int.from_bytes(charset.cr, "little")
         lone[:-1] &= ~ends[1:]
         ends |= lone

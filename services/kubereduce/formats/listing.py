@@ -6,11 +6,12 @@ from msgspec.structs import replace
 
 from kubereduce.formats import storage
 from kubereduce.formats.charsets import check_encoding
-from kubereduce.formats.finding import File, find_files
+from kubereduce.formats.finding import find_files
 from kubereduce.formats.interface import InputError
 from kubereduce.formats.names import format_of
 from kubereduce.formats.snapshot import take_snapshot
 from kubereduce.formats.splits import Extent, cut, extents_of
+from kubereduce.formats.stamps import File, allowed_to_grow
 from kubereduce.spec import InputFormat
 from kubereduce.tasks import JobContext, Part, Piece, Split
 from kubereduce.uploads import original_path
@@ -23,6 +24,7 @@ def plan_splits(job: JobContext, slots: int) -> list[Split]:
     found: dict[str, File] = {}
     for path in spec.input.paths:
         found |= find_files(path)
+    found |= allowed_to_grow(found)
     files = [_whole(path, found[path], spec.input.format) for path in sorted(found, key=original_path)]
     on_dfs = [file.path for file in files if storage.is_dfs(file.path)]
     copies = take_snapshot(job, on_dfs) if on_dfs else {}

@@ -1,7 +1,6 @@
-"""Opening a piece's file, and making sure that it is still the file that the job was planned on."""
+"""Opening a piece's file, or many small remote ones at once."""
 
 import io
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby, islice
@@ -10,8 +9,8 @@ from typing import IO
 from msgspec.structs import asdict
 
 from kubereduce.formats import storage
-from kubereduce.formats.finding import local_file, remote_stamp
 from kubereduce.formats.interface import InputError
+from kubereduce.formats.stamps import check_unchanged, is_as_planned
 from kubereduce.sizes import KIB, MIB
 from kubereduce.tasks import Piece
 
@@ -33,16 +32,30 @@ def prefetched(pieces: Sequence[Piece]) -> Iterator[Piece]:
     """The same pieces, with small remote files already read, many in one call."""
     for scheme, group in groupby(pieces, _scheme_if_small):
         while batch := list(islice(group, _FETCHED_AT_ONCE)):
-            if not scheme:
-                yield from batch
-                continue
-            paths = [piece.source or piece.path for piece in batch]
-            found = storage.read_files(paths, [piece.file_size + 1 for piece in batch])
-            for piece, data in zip(batch, found, strict=True):
-                # One that failed or has another size is read again by itself, which reports a lasting error.
-                if isinstance(data, bytes) and len(data) == piece.file_size:
-                    piece = opened(piece, io.BytesIO(data))
-                yield piece
+            yield from _fetched(batch) if scheme else batch
+
+
+def _fetched(batch: list[Piece]) -> list[Piece]:
+    """One that fails or is in doubt is read again by itself, which reports a lasting error or a change."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    found = storage.read_files(
+        [piece.source or piece.path for piece in batch], [piece.file_size + 1 for piece in batch]
+    )
+    contents = {
+        piece: data
+        for piece, data in zip(batch, found, strict=True)
+        if isinstance(data, bytes) and is_as_planned(piece, data)
+    }
+    doubtful = [piece for piece in batch if piece not in contents]
+    with ThreadPoolExecutor(_FETCHED_AT_ONCE) as pool:
+        contents |= zip(doubtful, pool.map(_read_whole, doubtful), strict=True)
+    return [opened(piece, io.BytesIO(contents[piece])) for piece in batch]
+
+
+def _read_whole(piece: Piece) -> bytes:
+    with open_piece(piece) as file:
+        return file.read(piece.file_size)
 
 
 def _scheme_if_small(piece: Piece) -> str:
@@ -62,21 +75,6 @@ def open_piece(piece: Piece, read_ahead: int | None = None) -> Iterator[IO[bytes
     except (FileNotFoundError, PermissionError) as error:
         raise InputError(f"cannot read the input {piece.path}: {error.strerror or error}") from None
     with file:
-        _check_unchanged(piece, file)
+        check_unchanged(piece, file)
         yield file
-        _check_unchanged(piece, file)
-
-
-def _check_unchanged(piece: Piece, file: IO[bytes]) -> None:
-    """Or the job's tasks would read parts of two versions."""
-    if not piece.stamp:
-        return
-    if storage.is_url(piece.path):
-        unchanged = remote_stamp(getattr(file, "details", {})) in ("", piece.stamp)
-    else:
-        now = local_file(os.fstat(file.fileno()))
-        (inode, modified), (planned_inode, planned_time) = now.stamp.split(), piece.stamp.split()
-        appended = inode == planned_inode and now.size > piece.file_size and piece.format != "parquet"
-        unchanged = appended or modified == planned_time
-    if not unchanged:
-        raise InputError(f"{piece.path} was changed or replaced while the job ran")
+        check_unchanged(piece, file)

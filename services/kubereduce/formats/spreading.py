@@ -58,11 +58,10 @@ def _fields_of_objects(values: list[Any]) -> dict[str, Cells]:
     rows = [
         value if isinstance(value, dict) else {} if value is None else {"value": value} for value in values
     ]
-    if set(map(type, chain.from_iterable(rows))) - {str}:
-        rows = list(map(_with_names, rows))
-    return {
-        name: list(map(dict.get, rows, repeat(name))) for name in dict.fromkeys(chain.from_iterable(rows))
-    }
+    names = dict.fromkeys(chain.from_iterable(rows))
+    if set(map(type, names)) - {str}:
+        return _fields_of_objects(list(map(_with_names, rows)))
+    return {name: list(map(dict.get, rows, repeat(name))) for name in names}
 
 
 def _with_names(row: dict[Any, Any]) -> dict[str, Any]:
