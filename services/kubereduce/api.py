@@ -33,26 +33,31 @@ class Result:
         self._spec = spec
 
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
-        from kubereduce.formats.text_shapes import pair_of_line, parser_for
-
-        parse: LineParser | None = pair_of_line  # commands know only strings
-        if self._format == "text" and not self._spec.code.streaming:
-            parse = parser_for(self.summary.steps[-1].last.shapes)
-        if parse is None or self._format == "csv":
+        if self._format == "csv" or (self._format == "text" and not self._line_parser()):
             raise TypeError(
                 f"The pairs in {self.output} cannot be read back, because {self._format} output does not "
                 'keep their types. Run with output_format="pairs" or with no output, or read the files.'
             )
-        return self._pairs(parse)
+        return self._pairs()
 
-    def _pairs(self, parse: "LineParser") -> Iterator[tuple[Any, Any]]:
+    def _line_parser(self) -> "LineParser | None":
+        from kubereduce.formats.text_shapes import pair_of_line, parser_for
+
+        if self._spec.code.streaming:  # commands know only strings
+            return pair_of_line
+        return parser_for(self.summary.steps[-1].last.shapes)
+
+    def _pairs(self) -> Iterator[tuple[Any, Any]]:
+        """As a generator, this keeps the result, and so its temporary folder, alive."""
         from kubereduce.formats.pairs import UnknownClass
-        from kubereduce.formats.results import read_pairs
+        from kubereduce.formats.results import read_lines, read_pairs
 
-        # As a generator, this keeps the result, and so its temporary folder, alive.
+        if self._format == "text" and (parse := self._line_parser()):
+            yield from map(parse, read_lines(self.output))
+            return
         given = 0
         try:
-            for pair in read_pairs(self.output, self._format, parse):
+            for pair in read_pairs(self.output, self._format):
                 given += 1
                 yield pair
         except UnknownClass:  # the pairs may hold objects of the job's own classes

@@ -159,3 +159,16 @@ def test_a_sum_of_numpy_arrays_does_not_wrap_round(job, kind, number):
 def test_a_time_that_no_datetime_can_hold_is_no_key(job, mapper):
     with pytest.raises(JobFailed, match="timestamp with nanoseconds"):
         job(f"import numpy as np, pandas as pd\nmapper = {mapper}")
+
+
+@pytest.mark.parametrize("before", ["", "'plain', ", "1, "])
+def test_a_key_of_a_subclass_of_str_is_a_str_whatever_comes_before_it(job, before):
+    source = f"""
+        import enum
+        class Colour(str, enum.Enum):
+            RED = "red"
+        def mapper(offset, line):
+            for key in [{before}Colour.RED, (Colour.RED, 1)]:
+                yield key, None
+    """
+    assert [repr(key) for key, _ in job(source)][-2:] == ["'red'", "('red', 1)"]

@@ -38,6 +38,7 @@ class Attempt:
     def write_output(self, batches: Iterable[Groups], step: int, index: int) -> Done:
         """A step's result: the job's output, or the next step's input."""
         final = step == len(self.job.steps) - 1
+        as_text = final and self.context.spec.output.format == "text"
         with open_writer(
             self.context, self.id, index, final, raw_lines=final and self.job.raw_lines
         ) as writer:
@@ -46,7 +47,7 @@ class Attempt:
                 for pairs in batch.pairs(self.budget.frame_bytes):
                     writer.write(pairs.keys, pairs.values)
                     self.stats.records_out += len(pairs)
-                    if final and (shape := shape_of(pairs.keys, pairs.values)) not in self.stats.shapes:
+                    if as_text and (shape := shape_of(pairs.keys, pairs.values)) not in self.stats.shapes:
                         self.stats.shapes.append(shape)
             parts = writer.finish()
         self.stats.bytes_out = sum(part.size for part in parts)

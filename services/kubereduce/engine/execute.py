@@ -8,6 +8,7 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from kubereduce.engine.attempt import Attempt
+from kubereduce.engine.budget import Budget
 from kubereduce.engine.failures import CodeError, describe
 from kubereduce.engine.map_task import run_map, run_sample
 from kubereduce.engine.reduce_task import run_reduce
@@ -82,8 +83,15 @@ def _load(context: JobContext) -> Job:
         except (Exception, SystemExit) as error:
             raise CodeError("The job file failed to load") from error
         _skip_pandas()
+        _keep_freed_memory(Budget(context.spec.memory_bytes))
         gc.freeze()  # modules and side data live on, so the collector need not walk them again
     return _loaded[context.id]
+
+
+def _keep_freed_memory(budget: Budget) -> None:
+    """glibc gives each freed block back to the kernel, so the next one faults in page by page; but once it
+    has seen a large block freed, it keeps smaller ones."""
+    bytes(4 * budget.table_bytes)
 
 
 def _skip_pandas() -> None:

@@ -81,9 +81,9 @@ def sort(batch: Groups) -> Groups:
 def rows_a_key(column: Column) -> float:
     """An estimate from a sample of keys, or of their codes. It steers effort and never the result."""
     count = len(column)
-    size = min(count, 8 * math.isqrt(count))
-    sample = np.random.default_rng(0).choice(count, size, replace=False, shuffle=False)
-    seen = np.bincount(keys.encode(column.take(np.sort(sample))).dictionary_encode().indices.to_numpy())
+    sample = hashing.scattered(8 * math.isqrt(count), count)
+    size = len(sample)
+    seen = np.bincount(keys.encode(column.take(sample)).dictionary_encode().indices.to_numpy())
     # Keys that are rare in the whole show in the sample as chance meetings of two rows.
     meetings = int(np.count_nonzero(seen == 2))
     return max(size / len(seen), 1 + 2 * meetings * count / size**2)

@@ -7,6 +7,7 @@ ends itself, so that a tuple's code is its items' codes in a row. Codes are neve
 """
 
 import math
+import pickle
 import reprlib
 import struct
 import sys
@@ -109,11 +110,13 @@ def from_arrow(keys: Column) -> Column:
 
 
 def _plain(key: Any) -> Any:
-    """The key with NumPy and pandas scalars as Python values. Raises if it is no key."""
+    """The key with NumPy and pandas scalars and str subclasses made plain. Raises if it is no key."""
     if isinstance(key, np.datetime64):
         key = _plain_time(key)
     elif isinstance(key, np.generic) and not isinstance(key, np.timedelta64):
         key = key.item()
+    elif isinstance(key, str) and _base_type(type(key)) is str:
+        key = str.__str__(key)  # as in `_from_strings`, so that its type does not depend on its neighbours
     elif isinstance(key, datetime) and hasattr(key, "nanosecond") and key == key:  # pandas' Timestamp
         if key.nanosecond:
             raise BadKey(_NO_DATETIME)
@@ -168,7 +171,8 @@ def _encode(keys: Column, nested: bool) -> Codes:
 
 def _encode_mixture(column: Column, nested: bool) -> Codes:
     """Sort the keys into kinds that are alike, encode each kind in bulk, and put the codes back in place."""
-    keys = columns.to_python(column)
+    pickles = column.field(0).dictionary_encode()  # a key that repeats is worked on once
+    keys = list(map(pickle.loads, pickles.dictionary.to_pylist()))
     rows: defaultdict[tuple[type, int], list[int]] = defaultdict(list)
     for row, key in enumerate(keys):
         rows[type(key), len(key) if isinstance(key, tuple) else 0].append(row)
@@ -176,7 +180,7 @@ def _encode_mixture(column: Column, nested: bool) -> Codes:
         _encode_alike(_base_type(kind), [keys[row] for row in alike], nested)
         for (kind, _), alike in rows.items()
     ]
-    return pa.concat_arrays(codes).take(np.argsort(np.concatenate(list(rows.values()))))
+    return pa.concat_arrays(codes).take(np.argsort(np.concatenate(list(rows.values())))).take(pickles.indices)
 
 
 def _encode_alike(base: type, keys: list[Any], nested: bool) -> Codes:

@@ -6,7 +6,7 @@ from typing import Any
 from kubereduce.formats import storage
 from kubereduce.formats.interface import BadRecord, InputError
 from kubereduce.formats.readers import read_split
-from kubereduce.formats.text_shapes import LineParser, pair_of_line
+from kubereduce.formats.text_shapes import pair_of_line
 from kubereduce.sizes import MIB
 from kubereduce.spec import Code, Input, JobSpec, Output, OutputFormat
 from kubereduce.tasks import Piece, Split
@@ -22,18 +22,19 @@ def part_files(folder: str) -> dict[str, int]:
     }
 
 
-def read_pairs(
-    folder: str, output_format: OutputFormat, parse_line: LineParser = pair_of_line
-) -> Iterator[tuple[Any, Any]]:
-    """Only `pairs` keeps every type. CSV gives strings; JSONL and Parquet, their own types."""
-    files = part_files(str(folder)).items()
-    if output_format == "text":  # not as input is read, which would drop a first key's U+FEFF
-        for path, _ in files:
-            with storage.open_file(
-                path, "r", encoding="utf-8", errors="surrogateescape", newline="\n"
-            ) as file:
-                yield from (parse_line(line[:-1]) for line in file)
+def read_lines(folder: str) -> Iterator[str]:
+    """Of text output. Not as input is read, which would drop a first key's U+FEFF."""
+    for path in part_files(str(folder)):
+        with storage.open_file(path, "r", encoding="utf-8", errors="surrogateescape", newline="\n") as file:
+            yield from (line[:-1] for line in file)
+
+
+def read_pairs(folder: str, output_format: OutputFormat) -> Iterator[tuple[Any, Any]]:
+    """Only `pairs` keeps every type. Text and CSV give strings; JSONL and Parquet, their own types."""
+    if output_format == "text":
+        yield from map(pair_of_line, read_lines(folder))
         return
+    files = part_files(str(folder)).items()
     spec = JobSpec(Input([str(folder)]), Output(str(folder)), Code(), delimiter=",")
     split = Split([Piece(path, output_format, 0, size, size) for path, size in files if size])
     for block in read_split(split, spec, MIB, _refuse):

@@ -1,6 +1,6 @@
 """A job's own view of its DFS input: copies that share the files' chunks, and that nobody else changes."""
 
-import secrets
+import os
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -22,7 +22,7 @@ def dfs_scratch(job: JobContext) -> str:
 
 def take_snapshot(job: JobContext, paths: Sequence[str]) -> dict[str, Copied]:
     system, scratch = storage.filesystem(dfs_scratch(job))
-    folder = f"{scratch}/input-{secrets.token_hex(4)}"  # a second try at planning leaves the first alone
+    folder = f"{scratch}/input-{os.urandom(4).hex()}"  # a second try at planning leaves the first alone
     originals = {f"{folder}/{index}": path for index, path in enumerate(paths)}
     system.snapshot([(path, copy) for copy, path in originals.items()])
     return {

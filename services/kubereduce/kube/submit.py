@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
+from typing import Any, Literal, Unpack, overload
 
 import yaml
 
@@ -21,9 +21,6 @@ from kubereduce.local.signals import exiting_on_signals
 from kubereduce.request import Job, Location
 from kubereduce.scheduler.history import Summary
 from kubereduce.spec import JobSpec
-
-if TYPE_CHECKING:
-    from kubereduce.formats.text_shapes import LineParser
 
 Inputs = Location | Iterable[Location]
 
@@ -117,12 +114,12 @@ class _ResultInCluster(Result):
         super().__init__(summary, spec.output.path, spec.output.format, spec)
         self._cluster = cluster
 
-    def _pairs(self, parse: "LineParser") -> Iterator[tuple[Any, Any]]:
+    def _pairs(self) -> Iterator[tuple[Any, Any]]:
         with tempfile.TemporaryDirectory(prefix="kubereduce-") as folder:
             with self._cluster.connect() as connection:
                 source = normalize(self.output.removeprefix("dfs://"))
                 launch.download(Client(connection), source, Path(folder), Display())
-            yield from Result(self.summary, folder, self._format, self._spec)._pairs(parse)
+            yield from Result(self.summary, folder, self._format, self._spec)._pairs()
 
 
 class _Dumper(yaml.SafeDumper):

@@ -1,7 +1,6 @@
 """Commands as the batch functions of an ordinary Step."""
 
 import os
-import secrets
 import shlex
 import tempfile
 import zlib
@@ -145,7 +144,7 @@ class _Functions:
         facts = {
             "mapreduce.job.id": f"job_{job}",
             "mapreduce.task.id": f"task_{task_id}",
-            "mapreduce.task.attempt.id": f"attempt_{task_id}_{secrets.randbits(31)}",
+            "mapreduce.task.attempt.id": f"attempt_{task_id}_{int.from_bytes(os.urandom(4)) >> 1}",
             "mapreduce.task.ismap": str(is_map).lower(),
             "mapreduce.task.partition": str(task.index),
         }
