@@ -39,8 +39,7 @@ class Grouping:
         """The rows in order of their groups, and the bounds of each group in that order."""
         if self._arrangement is not None:
             return self._arrangement
-        order, _ = ordering.stable_order(self.labels().view(np.uint64))
-        return order, self._bounds()
+        return ordering.by_label(self.labels(), len(self)), self._bounds()
 
     def _bounds(self) -> Rows:
         return bounds_of(np.bincount(self.labels(), minlength=len(self)))

@@ -46,10 +46,12 @@ def merge(
     runs: Sequence[Iterator[Groups]], arrange: Arrange, spills: RunWriter, budget: Budget
 ) -> Iterator[Groups]:
     """As `sort`, for runs that are each in order."""
-    width = budget.merge_width
-    while len(runs) > width:
-        merged = (_merge(runs[i : i + width], arrange) for i in range(0, len(runs), width))
-        runs = [read_run(spills.write(batches)) for batches in merged]
+    runs, width, start = list(runs), budget.merge_width, 0
+    while len(runs) > width:  # neighbours merge first, but no more of them than must
+        count = min(width, len(runs) - width + 1)
+        start = start if start + count <= len(runs) else 0
+        runs[start : start + count] = [read_run(spills.write(_merge(runs[start : start + count], arrange)))]
+        start += 1
     return _merge(runs, arrange)
 
 

@@ -25,14 +25,12 @@ def ranges(codes: Codes, bounds: Sequence[bytes]) -> Rows:
     return found
 
 
-def stable_order(ranks: Words) -> tuple[Rows, Words]:
-    """The order that sorts `ranks`, and the sorted ranks. They must leave room for a row number in 64 bits,
-    because sorting plain integers is several times faster than `argsort`."""
-    row_bits = len(ranks).bit_length()
-    packed = ranks << np.uint64(row_bits)
-    packed |= np.arange(len(ranks), dtype=np.uint64)
-    packed.sort()
-    return (packed & (2**row_bits - 1)).view(np.int64), packed >> np.uint64(row_bits)
+def by_label(labels: Rows, count: int) -> Rows:
+    """The stable order of labels below `count`, sixteen bits at a time, which NumPy sorts by radix."""
+    order = np.argsort(labels.astype(np.uint16), kind="stable")
+    if count <= 2**16:
+        return order
+    return order.take(np.argsort((labels >> 16).astype(np.uint16).take(order), kind="stable"))
 
 
 def sort(codes: Codes) -> tuple[Rows, Mask]:
@@ -55,7 +53,7 @@ def sort(codes: Codes) -> tuple[Rows, Mask]:
             depth += _ROUND_WORDS * WORD
             continue
         depth += _refine(ranks, words)
-        moves, ranks = stable_order(ranks)
+        moves, ranks = _stable_order(ranks)
         order[tied] = rows[moves]
         tie_starts[1:] = ranks[1:] != ranks[:-1]
         starts[tied] = tie_starts
@@ -68,6 +66,16 @@ def sort(codes: Codes) -> tuple[Rows, Mask]:
             order[tied] = rows[moves]
             starts[tied] = changes(left.take(moves))
     return order, starts
+
+
+def _stable_order(ranks: Words) -> tuple[Rows, Words]:
+    """The order that sorts `ranks`, and the sorted ranks. They must leave room for a row number in 64 bits,
+    because sorting plain integers is several times faster than `argsort`."""
+    row_bits = len(ranks).bit_length()
+    packed = ranks << np.uint64(row_bits)
+    packed |= np.arange(len(ranks), dtype=np.uint64)
+    packed.sort()
+    return (packed & (2**row_bits - 1)).view(np.int64), packed >> np.uint64(row_bits)
 
 
 def _refine(ranks: Words, words: Words) -> int:

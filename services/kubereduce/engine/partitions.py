@@ -24,8 +24,8 @@ def split(batch: Groups, step: Step, task: MapTask) -> Iterator[tuple[int, Group
     if task.reducers == 1 and not step.partitioner:
         yield 0, batch
         return
-    partitions = _partitions(batch.keys, step, task).astype(np.uint16)  # which NumPy sorts by radix
-    order = np.argsort(partitions, kind="stable")
+    partitions = _partitions(batch.keys, step, task)
+    order = ordering.by_label(partitions, task.reducers)
     bounds = bounds_of(np.bincount(partitions)).tolist()
     for partition, (start, stop) in enumerate(pairwise(bounds)):
         if start < stop:
