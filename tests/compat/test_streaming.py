@@ -121,6 +121,9 @@ def test_a_shipped_script_runs_by_name_even_if_it_is_not_executable(desk):
         ({"mapper": "echo why >&2; exit 3"}, r"mapper of step 1, on .*in.txt, .* status 3\.\n.*\nwhy"),
         ({"mapper": "cat", "reducer": "cat; exit 1"}, "reducer of step 1 .* status 1"),
         ({"mapper": "cat", "combiner": "exit 2", "reducer": "cat"}, "combiner of step 1 .* status 2"),
+        ({"mapper": "(head -1; exit 4) | cat"}, "status 4"),
+        ({"mapper": "cat", "reducer": "cat | (head -1; exit 5) | cat"}, "status 5"),
+        ({"mapper": "cat; exit 141"}, "status 141"),
         ({"mapper": "cat; kill -9 $$"}, "signal 9"),
         ({"mapper": "no-such-command"}, "--file"),
         ({"mapper": "no-such-command", "settings": {"stream.non.zero.exit.is.failure": "false"}}, "127"),
@@ -141,7 +144,9 @@ def test_a_status_can_be_ignored(streaming):
 
 
 @pytest.mark.parametrize(
-    ("data", "mapper", "pairs"), [(MANY_LINES, "head -2", 2), (b"a\n", "true", 0)], ids="ab"
+    ("data", "mapper", "pairs"),
+    [(MANY_LINES, "head -2", 2), (b"a\n", "true", 0), (MANY_LINES, "cat | head -2", 2)],
+    ids="abc",
 )
 def test_a_command_that_stops_reading_is_noticed(tmp_path, capsys, data, mapper, pairs):
     (tmp_path / "in.txt").write_bytes(data)

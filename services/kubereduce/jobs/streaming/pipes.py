@@ -32,10 +32,14 @@ _REPORT = re.compile(
 
 @dataclass(frozen=True)
 class Command:
-    line: str  # for `sh -c`
+    line: str  # for `bash -c`
     folder: Path | None = None
     env: Mapping[str, str] = field(default_factory=dict)
     good_statuses: range = range(1)
+
+    def succeeded(self, status: int) -> bool:
+        """In a pipeline, SIGPIPE only says that a later command, such as `head`, had read enough."""
+        return status in self.good_statuses or ("|" in self.line and status == 128 + signal.SIGPIPE)
 
 
 def pipe(command: Command, texts: Iterable[bytes], env: Mapping[str, str], name: str) -> Iterator[bytes]:
@@ -44,8 +48,7 @@ def pipe(command: Command, texts: Iterable[bytes], env: Mapping[str, str], name:
     # We hold the reading end too, so that what the command did not read is still there to be seen.
     with FileIO(reading) as unread, FileIO(writing, "w") as stdin:
         process = subprocess.Popen(
-            command.line,
-            shell=True,
+            ["bash", "-o", "pipefail", "-c", "--", command.line],  # a failure anywhere in a pipeline counts
             bufsize=0,
             stdin=unread,
             stdout=subprocess.PIPE,
@@ -60,7 +63,7 @@ def pipe(command: Command, texts: Iterable[bytes], env: Mapping[str, str], name:
             finally:
                 process.kill()
         left_input = not stdin.closed or bool(unread.read(1))
-    if process.returncode not in command.good_statuses:
+    if not command.succeeded(process.returncode):
         raise CommandFailed(f"{name} failed: `{command.line}` {_ending(process.returncode)}{messages.last()}")
     if left_input:
         task.count(STOPPED_EARLY)
