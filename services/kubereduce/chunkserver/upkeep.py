@@ -132,7 +132,8 @@ class Upkeep:
     def _fetched_frames(self, fetch: Fetch) -> Iterator[bytes]:
         sealer = Sealer()
         for part in fetch.parts:
-            for pieces in self._copies.read(Range(part.chunk, 0, WHOLE), part.servers):
+            servers = self._copies.shunned_last(part.servers)
+            for pieces in self._copies.read(Range(part.chunk, 0, WHOLE), servers):
                 data = b"".join(pieces)
                 self._repair_throttle.spend(len(data))
                 metrics.REPAIRED_BYTES.inc(len(data))

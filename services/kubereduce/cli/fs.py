@@ -1,5 +1,7 @@
 """`kubereduce fs`: each command's words and options. The work, and gRPC with it, is imported on call."""
 
+import atexit
+import gc
 import signal
 from collections.abc import Callable
 from contextlib import closing
@@ -53,6 +55,7 @@ def _subcommand(module: str) -> Callable[[Declared], click.Command]:
             from kubereduce.dfs.client.session import Client
 
             work = resolve_name(f"kubereduce.cli.{module}:{declared.__name__}")
+            atexit.register(gc.freeze)  # Python's last collection would take a tenth of a short command
             outer = click.get_current_context().parent
             assert outer
             signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that half-done work is undone

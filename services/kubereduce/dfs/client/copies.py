@@ -40,12 +40,11 @@ class Copies:
         self._shunned_until: dict[ServerId, float] = {}
 
     def read(self, wanted: Range, servers: Sequence[Server]) -> Iterator[Pieces]:
-        """Checked data, a frame at a time. Each copy is used as far as it is sound.
+        """Checked data, a frame at a time. Each copy, in this order, is used as far as it is sound.
 
         So a chunk whose copies are all damaged still reads, unless they are damaged in the same block.
         """
-        offset, end, shunned = wanted.offset, wanted.offset + wanted.length, self.shunned()
-        turns = deque(sorted(servers, key=lambda server: server.id in shunned))
+        offset, end, turns = wanted.offset, wanted.offset + wanted.length, deque(servers)
         problems: dict[str, Exception] = {}  # since the last block that came
         while len(problems) < len(turns):
             server = turns[0]
@@ -89,15 +88,13 @@ class Copies:
 
     def nearest_first(self, servers: Sequence[Server]) -> list[Server]:
         """Equals come in random order, to spread the load."""
-        shunned = self.shunned()
-        return sorted(
-            servers,
-            key=lambda server: (
-                server.id in shunned,
-                DISTANCES.index(self._distance(server)),
-                random.random(),
-            ),
+        return self.shunned_last(
+            sorted(servers, key=lambda server: (DISTANCES.index(self._distance(server)), random.random()))
         )
+
+    def shunned_last(self, servers: Sequence[Server]) -> list[Server]:
+        shunned = self.shunned()
+        return sorted(servers, key=lambda server: server.id in shunned)
 
     def shun(self, server: ServerId, stalled: bool) -> None:
         self._shunned_until[server] = time.monotonic() + (_SHUN_STALLED_SECONDS if stalled else _SHUN_SECONDS)
