@@ -1,5 +1,6 @@
 """The `kubereduce` command. Each subcommand's module is imported only when it is called."""
 
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -24,7 +25,11 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
+        # What imports make lives on, so collecting it, then or at exit, only slows a short command.
+        gc.disable()
         command: click.Command = import_module(f"{__name__}.{cmd_name}").command
+        gc.freeze()
+        gc.enable()
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -12,7 +12,7 @@ from kubereduce.engine.keys import Codes
 from kubereduce.engine.words import Rows
 from kubereduce.formats.arrays import bounds_of
 
-_HASH_BEFORE_SORTING = 2.5  # rows a key, from which it pays to sort only the distinct keys
+_HASH_BEFORE_SORTING = 1.6  # rows a key, from which it pays to sort only the distinct keys
 
 
 @dataclass(frozen=True)
