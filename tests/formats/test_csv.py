@@ -145,6 +145,12 @@ def test_an_ambiguous_file_is_refused_with_the_cause(tmp_path, content, words):
     assert [word for word in words if word not in message] == [], message
 
 
+def test_a_character_cut_short_at_a_line_end_spoils_only_its_row(tmp_path):
+    path, bad = saved(tmp_path, b'a,b\n1,\x81\x30\n"x\ny",2\n'), []
+    assert values(path, "csv", encoding="gb18030", on_bad=bad.append) == [{"a": "x\ny", "b": "2"}]
+    assert [record.position for record in bad] == [4]
+
+
 def test_one_column_may_hold_a_semicolon(tmp_path):
     path = saved(tmp_path, 'note\nplain\na; b\nplain\n"c;\nd;\ne;"\n')
     assert [row["note"] for row in values(path, "csv")] == ["plain", "a; b", "plain", "c;\nd;\ne;"]

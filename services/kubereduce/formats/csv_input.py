@@ -57,11 +57,8 @@ def read_csv(piece: Piece, spec: JobSpec, block_bytes: int, on_bad: OnBadRecord)
         good[list(reasons)] = False
         cells = Cells(rows.only(good), header.delimiter)
         if (unfit := cells.in_each_row != len(header.names)).any():
-            misfits = np.flatnonzero(good)[unfit].tolist()
-            reasons |= zip(
-                misfits, (_misfit(count, header) for count in cells.in_each_row[unfit]), strict=True
-            )
-            good[misfits] = False
+            for row, count in zip(np.flatnonzero(good)[unfit], cells.in_each_row[unfit], strict=True):
+                reasons[row], good[row] = _misfit(count, header), False
             cells = Cells(rows.only(good), header.delimiter)
         for row in sorted(reasons):
             on_bad(rows.bad_record(piece.path, row, reasons[row]))

@@ -124,7 +124,9 @@ def to_utf8(lines: Lines, codec: str) -> tuple[Lines, Faults]:
             try:
                 decoded.append(line.decode(codec).encode())
             except UnicodeError:
-                decoded.append(line.decode(codec, "backslashreplace").encode())
+                escaped = line.decode(codec, "backslashreplace").encode()
+                # A character that is cut short may take the line's end with it.
+                decoded.append(escaped if escaped.endswith((b"\n", b"\r")) else escaped + b"\n")
                 faults[index] = (
                     f"the line is not valid {codec.upper()}; name the file's encoding with --encoding "
                     "(such as windows-1252 or utf-16), or leave lines undecoded with --format bytes"
