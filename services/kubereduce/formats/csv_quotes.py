@@ -11,8 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kubereduce.formats.arrays import Mask, Offsets
+from kubereduce.sizes import MIB
 
 _QUOTE = ord('"')
+
+# glibc keeps free memory up to twice the largest block that it has freed. Without this one, the arrays below
+# go back to the kernel after each block of text, and getting them again costs a sixth of a job.
+np.empty(8 * MIB, np.uint8)
 
 
 class Outcome(NamedTuple):
