@@ -72,3 +72,10 @@ def test_a_key_has_one_code_and_hash_whatever_it_is_batched_with(kind):
 
     assert together.to_pylist() == [codes[0].as_py() for codes in alone]
     assert np.array_equal(hashing.hashes(together), [hashing.hashes(codes)[0] for codes in alone])
+
+
+@pytest.mark.parametrize("count", [1, 2**16, 2**16 + 1, 2**20])
+def test_rows_are_ordered_by_label_however_many_labels_there_are(count):
+    labels = np.append(count - 1, np.random.default_rng(count).integers(0, count, 100_000))
+
+    assert np.array_equal(ordering.by_label(labels, count), np.argsort(labels, kind="stable"))

@@ -48,7 +48,8 @@ def scattered(draws: int, rows: int) -> Rows:
     """Distinct rows, in order, as if drawn at random. NumPy's own generators are slow to import."""
     numbers = np.arange(draws, dtype=np.uint64) * _OTHER_MIXER
     drawn = np.sort((_mixed(numbers[:, None], numbers.copy(), _MIXER) >> 32) * np.uint64(rows) >> 32)
-    return drawn[np.append(True, drawn[1:] != drawn[:-1])].view(np.int64)
+    distinct: Rows = drawn[np.append(True, drawn[1:] != drawn[:-1])].view(np.int64)
+    return distinct
 
 
 def label(codes: Codes) -> tuple[Rows, Rows]:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from kubereduce.engine import keys
@@ -55,7 +55,7 @@ def merge(
     return _merge(runs, arrange)
 
 
-def one_ahead(batches: Iterator[Groups]) -> Iterator[Groups]:
+def one_ahead(batches: Iterator[Groups]) -> Generator[Groups, None, None]:
     """A second core makes the next batch while this one is used."""
     from concurrent.futures import ThreadPoolExecutor
 

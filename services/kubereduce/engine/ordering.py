@@ -94,7 +94,7 @@ def _refine(ranks: Words, words: Words) -> int:
         places[np.sort(found.astype(np.uint16).byteswap()).byteswap()] = np.arange(len(found))
         ranks *= len(found)
         ranks += places.take(pairs)
-    return words[0].nbytes
+    return _ROUND_WORDS * WORD
 
 
 def changes(codes: Codes) -> Mask:

@@ -3,6 +3,7 @@
 import time
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
 from functools import partial
 from itertools import chain
 
@@ -27,15 +28,15 @@ def run_reduce(attempt: Attempt, task: ReduceTask) -> Done:
     step, budget, stats = attempt.job.steps[task.step], attempt.budget, attempt.stats
     reducer, fetched = step.reducer, _fetch(attempt, task)
     runs = [_read(output, run, stats) for output, run in fetched]
-    large = sum(run.length for _, run in fetched) > budget.buffer_bytes // 4
+    large = sum(run.length for _, run in fetched) > budget.buffer_bytes // 4  # else one sort is cheaper
     merged: Iterable[Groups] = ()
-    with (attempt.folder / "spills").open("wb") as file:
+    with (attempt.folder / "spills").open("wb") as file, ExitStack() as stack:
         spills = RunWriter(file, budget.sorted_frame_bytes)
         if isinstance(reducer, Aggregate):
             results = _aggregated(attempt, reducer, chain.from_iterable(runs), spills)
         elif large and merge.maps_sort(step, task.reducers):
             merged = merge.one_ahead(merge.merge(runs, grouping.sort, spills, budget))
-            results = _noting_hot_keys(merged, stats)
+            results = _noting_hot_keys(stack.enter_context(closing(merged)), stats)
         else:
             results = _noting_hot_keys(_sorted(attempt, task, chain.from_iterable(runs), spills), stats)
         if reducer and step.partitioner and task.reducers > 1:
@@ -44,7 +45,7 @@ def run_reduce(attempt: Attempt, task: ReduceTask) -> Done:
             call = Call(reducer, attempt.name_of("reducer", task.step), budget.objects_bytes)
             results = call(feed_of(results, call.style, budget, lambda rest: read_run(spills.write(rest))))
         done = attempt.write_output(results, task.step, task.index)
-    deque(merged, 0)  # a reducer may stop early, but every pair sent must be counted
+        deque(merged, 0)  # a reducer may stop early, but every pair sent must be counted
     return done
 
 
