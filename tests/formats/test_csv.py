@@ -2,10 +2,11 @@ import csv
 import gzip
 import io
 import random
+import tracemalloc
 
 import pytest
 
-from kubereduce.formats import limits, sources
+from kubereduce.formats import csv_quotes, limits, sources
 from kubereduce.formats.listing import plan_splits
 from kubereduce.formats.readers import read_split
 from tests.formats.support import blocks, make_job, records, refusal, refuse, saved, values
@@ -60,13 +61,14 @@ def test_what_python_writes_reads_back_at_every_split_size(tmp_path, seed):
 
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.fuzz
-def test_any_text_gives_pythons_rows_and_the_same_bad_records_at_any_split(tmp_path, seed):
+def test_any_text_gives_pythons_rows_and_the_same_bad_records_at_any_split(tmp_path, monkeypatch, seed):
     rng = random.Random(seed)
     for _ in range(8):
         body = "".join(rng.choices(['"', '"', ",", ",", "\n", "\n", "\r", "x", " ", '""', ',"', '"\n'], k=18))
         names = ["a", "b"][: rng.randint(1, 2)]
         path = saved(tmp_path, ",".join(names) + "\n" + body)
         for size in (1, rng.randint(2, 9), 999):
+            monkeypatch.setattr(csv_quotes, "_WINDOW_BYTES", rng.choice([1, 2, 5, 999]))
             bad = []
             found = records(path, "csv", split_size=size, block_bytes=rng.choice([4, 999]), on_bad=bad.append)
             assert (found, [record.position for record in bad]) == rows_by_python(body, names), (body, size)
@@ -78,6 +80,18 @@ def test_a_table_and_the_dicts_hold_the_same_cells(tmp_path, odd):
     lines = (f'{row["a"]},"{row["b"].replace(chr(34), 2 * chr(34))}",' for row in rows)
     (block,) = blocks(saved(tmp_path, "a,b,c\r\n" + "\r\n".join(lines) + "\r\n"), "csv")
     assert list(block.records()[1]) == block.table().to_pylist() == rows
+
+
+def test_a_long_cell_full_of_quotes_takes_only_a_few_times_its_size(tmp_path):
+    cell = '"k":"v",' * 600_000
+    path = saved(tmp_path, 'a,b\n1,"' + cell.replace('"', '""') + '"\n2,y\n')
+    tracemalloc.start()
+    try:
+        rows, peak = values(path, "csv"), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert rows == [{"a": "1", "b": cell}, {"a": "2", "b": "y"}]
+    assert peak < 12 * path.stat().st_size  # so a line of 64 MiB fits the default --memory
 
 
 def test_rows_that_look_the_same_from_inside_their_quotes(tmp_path):

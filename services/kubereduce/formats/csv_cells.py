@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from kubereduce.formats import arrays
 from kubereduce.formats.arrays import Mask, Offsets
-from kubereduce.formats.csv_quotes import Quotes
+from kubereduce.formats.csv_quotes import meanings
 from kubereduce.formats.lines import Lines
 
 _DROPPED = b"\xfe"  # UTF-8 has neither this byte nor 0xFF
@@ -59,9 +59,9 @@ def _marked(rows: Lines, delimiter: str, mark: int) -> bytes:
     text[lasts[text[lasts - 1] == ord("\r")] - 1] = ord(_DROPPED)
     is_delimiter = text == ord(delimiter)
     if b'"' in data:
-        is_inside, is_text = Quotes(data, delimiter).of_whole_rows()
-        is_delimiter &= ~is_inside
-        _replace(text, (text == ord('"')) & ~is_text, ord('"'), ord(_DROPPED))
+        for stretch, is_inside, is_text in meanings(data, delimiter):
+            is_delimiter[stretch] &= ~is_inside
+            _replace(text[stretch], (text[stretch] == ord('"')) & ~is_text, ord('"'), ord(_DROPPED))
     _replace(text, is_delimiter, ord(delimiter), mark)
     text[lasts] = mark
     return text.tobytes()

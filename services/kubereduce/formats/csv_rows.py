@@ -12,7 +12,7 @@ import numpy as np
 
 from kubereduce.formats import limits
 from kubereduce.formats.arrays import Mask
-from kubereduce.formats.csv_quotes import Quotes
+from kubereduce.formats.csv_quotes import outcomes
 from kubereduce.formats.lines import Faults, Lines
 from kubereduce.sizes import format_size
 
@@ -30,7 +30,7 @@ def group_lines(lines: Lines, delimiter: str, is_last: bool) -> Grouped:
     faults: Faults = {}
     if b'"' not in lines.data:
         return Grouped(starts, faults)
-    outside, inside = Quotes(lines.data, delimiter).outcomes(lines.bounds)
+    outside, inside = outcomes(lines.data, delimiter, lines.bounds)
     unfinished = np.flatnonzero(outside.ends_inside | outside.broken)
     leaving = np.flatnonzero(~inside.ends_inside | inside.broken)
     opens, closes = ~outside.broken[unfinished], ~inside.broken[leaving]
@@ -68,7 +68,7 @@ def proven_row_start(ahead: Iterable[Lines], delimiter: str, target: int) -> int
     for lines in ahead:
         start = int(lines.offsets[0]) if start is None else start
         if b'"' in lines.data:
-            _, inside = Quotes(lines.data, delimiter).outcomes(lines.bounds)
+            _, inside = outcomes(lines.data, delimiter, lines.bounds)
             for line in np.flatnonzero(~inside.ends_inside | inside.broken):
                 if inside.broken[line]:
                     return start
