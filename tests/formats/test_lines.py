@@ -11,7 +11,7 @@ import tracemalloc
 import pyarrow as pa
 import pytest
 
-from kubereduce.formats import line_input
+from kubereduce.formats import line_input, listing
 from kubereduce.formats.interface import InputError
 from kubereduce.formats.listing import plan_splits
 from kubereduce.formats.readers import read_split, sample_split
@@ -178,6 +178,25 @@ def test_a_longer_file_that_takes_the_name_is_not_taken_for_an_append(tmp_path, 
     saved(tmp_path, "a longer line\n", name).replace(path)
     with pytest.raises(InputError, match="was changed or replaced"):
         list(read_split(split, job.spec, 99, refuse))
+
+
+def test_a_longer_file_with_the_same_time_is_not_read_in_part(tmp_path):
+    os.utime(path := saved(tmp_path, "old\n"), (0, 0))
+    job = make_job(path)
+    (split,) = plan_splits(job, 1)
+    os.utime(saved(tmp_path, "a longer line\n"), (0, 0))
+    with pytest.raises(InputError, match="was changed or replaced"):
+        list(read_split(split, job.spec, 99, refuse))
+
+
+def test_a_file_that_is_rewritten_while_others_are_listed_is_read_whole(tmp_path, monkeypatch):
+    def find_and_rewrite(path, find=listing.find_files):
+        found = find(path)
+        saved(tmp_path, "a longer line\n")
+        return found
+
+    monkeypatch.setattr(listing, "find_files", find_and_rewrite)
+    assert values(saved(tmp_path, "old\n")) == ["a longer line"]
 
 
 def test_an_archive_or_compressed_data_with_no_extension_is_not_read_as_text(tmp_path):

@@ -33,8 +33,8 @@ def allowed_to_grow(files: dict[str, File]) -> dict[str, File]:
     local = (path for path in files if not storage.is_url(path))
     stamped = {}
     for path in heapq.nlargest(_GROWING_FILES, local, key=lambda path: int(files[path].stamp)):
-        size, modified = files[path]
         with suppress(OSError), open(path, "rb", buffering=0) as file:  # noqa: PTH123 (its task will say)
+            size, modified = local_file(os.fstat(file.fileno()))  # it may have changed since it was listed
             stamped[path] = File(size, f"{modified} {_ending(file, size)}")
     return stamped
 
@@ -48,7 +48,8 @@ def check_unchanged(piece: Piece, file: IO[bytes]) -> None:
         now = local_file(os.fstat(file.fileno()))
         modified, _, ending = piece.stamp.partition(" ")
         grew = now.size > piece.file_size and piece.format != "parquet"
-        unchanged = now.stamp == modified or (grew and _ending(file, piece.file_size) == ending)
+        untouched = now == File(piece.file_size, modified)
+        unchanged = untouched or (grew and _ending(file, piece.file_size) == ending)
     if not unchanged:
         raise InputError(f"{piece.path} was changed or replaced while the job ran")
 
