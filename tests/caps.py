@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 _CHECK_SECONDS = 0.02
+_UNWIND_SECONDS = 5  # or a cap would trip again while its failure is handled
 _OUTRIGHT_BYTES = 2 << 30  # for a call into C, which no check interrupts; Arrow reserves 1 GiB at a time
 
 
@@ -18,11 +19,15 @@ def capped(cpu_seconds=30, mebibytes=512):
     process = psutil.Process()
     began, before = time.process_time(), process.memory_info()
 
+    def trip(message):
+        signal.setitimer(signal.ITIMER_PROF, _UNWIND_SECONDS, _CHECK_SECONDS)
+        pytest.fail(message)
+
     def check(*_):
         if time.process_time() - began > cpu_seconds:
-            pytest.fail(f"took over {cpu_seconds} s of CPU")
+            trip(f"took over {cpu_seconds} s of CPU")
         if process.memory_info().rss - before.rss > mebibytes << 20:
-            pytest.fail(f"took over {mebibytes} MiB of memory")
+            trip(f"took over {mebibytes} MiB of memory")
 
     soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
     if soft == resource.RLIM_INFINITY:
