@@ -194,6 +194,24 @@ def test_damage_to_every_copy_gives_the_right_bytes_or_an_error(own_cluster, tmp
         until(lambda: fs("fsck", "--verify", "/apart", exits=None).exit_code == 0)
 
 
+def test_a_read_that_meets_a_damaged_copy_waits_for_a_new_master_to_hear_of_the_others(
+    own_cluster, monkeypatch
+):
+    with own_cluster(chunkservers=3) as cluster:
+        fs("put", "-", "/f", stdin=noise(1000))
+        (damaged,) = [copy for copy in copies_of(cluster, "/f") if "chunkserver-0" in copy.parts]
+        flip(damaged, 500)
+        late = ["chunkserver-1", "chunkserver-2"]
+        for name in late:
+            cluster.kill(name)
+        hurry(cluster, monkeypatch, deadAfter=600)
+        with start_fs("cat", "/f", stdout=subprocess.PIPE) as cat:
+            until(lambda: cluster.health().corrupt_copies)
+            for name in late:
+                cluster.start(name)
+            assert cat.communicate() == (noise(1000), b"")
+
+
 def test_the_scrubber_finds_what_nobody_reads_and_a_failing_disk_gets_no_chunks(own_cluster, monkeypatch):
     monkeypatch.setenv("KUBEREDUCE_SCRUB_SECONDS", "0.2")
     with own_cluster() as cluster:

@@ -101,6 +101,7 @@ class Located(Message, frozen=True):
     offset: int  # of the first chunk in the file
     chunks: list[Chunk]
     servers: dict[ServerId, Server]
+    partial: bool = False  # some servers have yet to tell this master what they hold
 
 
 class ReportBadCopy(Message, frozen=True):

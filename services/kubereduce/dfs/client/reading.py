@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from itertools import accumulate, chain
+from typing import NamedTuple
 
 from kubereduce.dfs.client.copies import Pieces, Unreadable
 from kubereduce.dfs.client.session import RETRY_SECONDS, Client
@@ -17,17 +18,24 @@ from kubereduce.sizes import MIB
 SMALL_FILE = MIB  # up to here, the call costs more than the bytes
 
 
+class _Place(NamedTuple):
+    chunk: Chunk
+    offset: int  # in the chunk
+    partial: bool  # it may have more copies than are listed
+
+
 class _Layout:
     """A run of a file's chunks, the first of which starts at `offset`."""
 
-    def __init__(self, offset: int, chunks: list[Chunk]) -> None:
-        self._chunks = chunks
+    def __init__(self, offset: int, chunks: list[Chunk], partial: bool = False) -> None:
+        self._chunks, self._partial = chunks, partial
         self._starts = list(accumulate((chunk.size for chunk in chunks), initial=offset))
 
-    def at(self, offset: int) -> tuple[Chunk, int] | None:
-        """The chunk that holds this byte, and where in it."""
+    def at(self, offset: int) -> _Place | None:
         index = bisect_right(self._starts, offset) - 1
-        return (self._chunks[index], offset - self._starts[index]) if 0 <= index < len(self._chunks) else None
+        if 0 <= index < len(self._chunks):
+            return _Place(self._chunks[index], offset - self._starts[index], self._partial)
+        return None
 
 
 class FileReader:
@@ -50,7 +58,7 @@ class FileReader:
         end = min(end, self.entry.size)
         stuck_since = None
         while start < end:
-            chunk, offset = self._layout.at(start) or self._locate(start)
+            chunk, offset, _ = self._layout.at(start) or self._locate(start)
             wanted = Range(chunk.id, offset, min(chunk.size - offset, end - start))
             copies = self._client.copies
             try:
@@ -62,20 +70,20 @@ class FileReader:
                 if start == end:
                     return
                 stuck_since = stuck_since or time.monotonic()
-                now, _ = self._locate(start)
+                now, _, partial = self._locate(start)
                 if now.id != chunk.id or not set(now.servers) <= set(chunk.servers):
                     continue
-                if not error.may_pass or time.monotonic() > stuck_since + self._client.patience:
+                if not (error.may_pass or partial) or time.monotonic() > stuck_since + self._client.patience:
                     raise DFSError(
                         f"{self.entry.path}: no copy of byte {start:,} can be read:{error}"
                     ) from None
                 time.sleep(RETRY_SECONDS)
 
-    def _locate(self, offset: int) -> tuple[Chunk, int]:
+    def _locate(self, offset: int) -> _Place:
         entry = self.entry
         located = self._client.call(LOCATE, Locate(entry.file_id, entry.path, offset, entry.size - offset))
         self._client.servers.update(located.servers)
-        self._layout = layout = _Layout(located.offset, located.chunks)
+        self._layout = layout = _Layout(located.offset, located.chunks, located.partial)
         if found := layout.at(offset):
             return found
         raise DFSError(f"{entry.path} has become shorter while it was being read")

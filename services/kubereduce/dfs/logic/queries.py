@@ -118,7 +118,7 @@ def locate(world: World, request: m.Locate) -> m.Located:
     stuck = chunks[0]
     members = [*(world.members[id] for id in stuck.servers), *world.remnants(stuck.id)]
     chunks[0] = m.Chunk(stuck.id, stuck.size, describer.named(members))
-    return m.Located(found[0][0], chunks, describer.servers)
+    return m.Located(found[0][0], chunks, describer.servers, partial=not world.roster.settled)
 
 
 def _by_id(world: World, file_id: int, path: Names) -> File:
