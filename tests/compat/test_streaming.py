@@ -139,6 +139,14 @@ def test_a_failure_is_named_and_publishes_nothing(streaming, tmp_path, options, 
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize(
+    ("mapper", "status"), [("(cat; exit 3) | sort | head -1", 3), ("sort | head -1 && echo more", 141)]
+)
+def test_head_hides_no_failure_and_skips_no_command(streaming, mapper, status):
+    with pytest.raises(JobFailed, match=f"exited with status {status}"):
+        streaming(MANY_LINES, mapper=mapper)
+
+
 def test_a_status_can_be_ignored(streaming):
     assert streaming(b"a\n", mapper="grep b", settings={"stream.non.zero.exit.is.failure": "false"}) == [b""]
 

@@ -28,6 +28,18 @@ _LONGEST_MESSAGE_BYTES, _SHOWN_BYTES = 64 * KIB, 3 * KIB
 _REPORT = re.compile(
     rb"^reporter:(?:status:.*|counter: *([^,\n]*),([^,\n]*),([-+]?\d+)[ \r]*)\n", re.MULTILINE
 )
+_HINTS = {
+    127: " If it is a script of yours, ship it with --file.",
+    141: " That is SIGPIPE: in place of `head -N`, `sed -n 1,Np` reads all its input.",
+}
+# SIGPIPE (141) in the last pipeline only says that a later command, such as `head`, had read enough. But that
+# status also hides an earlier command's, and skips what follows `&&`; there the ERR trap does not run.
+_EXCUSING_SIGPIPE = (
+    "_end() { [[ $1 = 141 && ${!#} = 0 ]] || exit $1; "
+    "for each; do ((each == 0 || each == 141)) || exit $each; done; exit 0; }; "
+    "trap '_failed=${PIPESTATUS[*]}' ERR; trap '_statuses=$_failed _failed=' DEBUG; "
+    "{ %s\n\n}; _end $? $_statuses"
+)
 
 
 @dataclass(frozen=True)
@@ -37,9 +49,9 @@ class Command:
     env: Mapping[str, str] = field(default_factory=dict)
     good_statuses: range = range(1)
 
-    def succeeded(self, status: int) -> bool:
-        """In a pipeline, SIGPIPE only says that a later command, such as `head`, had read enough."""
-        return status in self.good_statuses or ("|" in self.line and status == 128 + signal.SIGPIPE)
+    @property
+    def script(self) -> str:
+        return _EXCUSING_SIGPIPE % self.line if "|" in self.line else self.line
 
 
 def pipe(command: Command, texts: Iterable[bytes], env: Mapping[str, str], name: str) -> Iterator[bytes]:
@@ -48,7 +60,7 @@ def pipe(command: Command, texts: Iterable[bytes], env: Mapping[str, str], name:
     # We hold the reading end too, so that what the command did not read is still there to be seen.
     with FileIO(reading) as unread, FileIO(writing, "w") as stdin:
         process = subprocess.Popen(
-            ["bash", "-o", "pipefail", "-c", "--", command.line],  # a failure anywhere in a pipeline counts
+            ["bash", "-o", "pipefail", "-c", "--", command.script],  # a failure anywhere in a pipeline counts
             bufsize=0,
             stdin=unread,
             stdout=subprocess.PIPE,
@@ -63,7 +75,7 @@ def pipe(command: Command, texts: Iterable[bytes], env: Mapping[str, str], name:
             finally:
                 process.kill()
         left_input = not stdin.closed or bool(unread.read(1))
-    if not command.succeeded(process.returncode):
+    if process.returncode not in command.good_statuses:
         raise CommandFailed(f"{name} failed: `{command.line}` {_ending(process.returncode)}{messages.last()}")
     if left_input:
         task.count(STOPPED_EARLY)
@@ -128,8 +140,7 @@ def _whole_lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
 def _ending(status: int) -> str:
     if status < 0:
         return f"was ended by signal {-status} ({signal.strsignal(-status)})."
-    hint = " If it is a script of yours, ship it with --file." if status == 127 else ""
-    return f"exited with status {status}.{hint}"
+    return f"exited with status {status}.{_HINTS.get(status, '')}"
 
 
 class _Messages:
