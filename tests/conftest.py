@@ -4,6 +4,7 @@ Also the mark `fuzz`.
 """
 
 import secrets
+import signal
 from contextlib import ExitStack, nullcontext
 
 import pytest
@@ -12,6 +13,8 @@ from tests.caps import capped
 
 
 def pytest_configure(config):
+    # A shell's background job ignores Ctrl-C, and the commands that tests interrupt would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "fuzz(cpu_seconds, mebibytes): runs under the caps of tests/caps.py")
 
 

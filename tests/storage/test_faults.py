@@ -275,7 +275,6 @@ def test_an_open_file_follows_chunks_that_are_merged_and_a_name_that_moves(own_c
 def test_an_interrupted_put_leaves_no_file_and_no_garbage(own_cluster, tmp_path, monkeypatch, how):
     (tmp_path / "first").write_bytes(b"whole")
     os.mkfifo(tmp_path / "endless")
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # in a background job, children would ignore it
     with own_cluster(chunkservers=2, lease=1000) as cluster:
         with (
             start_fs("put", tmp_path / "first", tmp_path / "endless", "/in") as put,
