@@ -140,7 +140,12 @@ def test_a_failure_is_named_and_publishes_nothing(streaming, tmp_path, options, 
 
 
 @pytest.mark.parametrize(
-    ("mapper", "status"), [("(cat; exit 3) | sort | head -1", 3), ("sort | head -1 && echo more", 141)]
+    ("mapper", "status"),
+    [
+        ("(cat; exit 3) | sort | head -1", 3),
+        ("{ (cat; exit 3) | sort | head -1; } | cat", 3),
+        ("sort | head -1 && echo more", 141),
+    ],
 )
 def test_head_hides_no_failure_and_skips_no_command(streaming, mapper, status):
     with pytest.raises(JobFailed, match=f"exited with status {status}"):

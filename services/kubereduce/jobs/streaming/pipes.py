@@ -33,11 +33,12 @@ _HINTS = {
     141: " That is SIGPIPE: in place of `head -N`, `sed -n 1,Np` reads all its input.",
 }
 # SIGPIPE (141) in the last pipeline only says that a later command, such as `head`, had read enough. But that
-# status also hides an earlier command's, and skips what follows `&&`; there the ERR trap does not run.
+# status also hides an earlier command's, in a subshell too, and skips what follows `&&`, where no trap runs.
 _EXCUSING_SIGPIPE = (
-    "_end() { [[ $1 = 141 && ${!#} = 0 ]] || exit $1; "
-    "for each; do ((each == 0 || each == 141)) || exit $each; done; exit 0; }; "
-    "trap '_failed=${PIPESTATUS[*]}' ERR; trap '_statuses=$_failed _failed=' DEBUG; "
+    "_unmask() { _failed=${*:2}; "
+    "[[ $1 != 141 ]] || for _each; do ((_each == 0 || _each == 141)) || exit $_each; done; }; "
+    "_end() { [[ $1 = 141 && ${!#} = 0 ]] || exit $1; }; "
+    "set -E; trap '_unmask $? ${PIPESTATUS[*]}' ERR; trap '_statuses=$_failed _failed=' DEBUG; "
     "{ %s\n\n}; _end $? $_statuses"
 )
 
